@@ -1,0 +1,103 @@
+"""Parse captions into scene graphs: things, their attributes, and the relations between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, cast
+
+from groupcap.dataset import spacy_model
+from groupcap.dataset.parser import english
+from groupcap.dataset.parser.attachment import POSSESSIVE, Relation, read_relations
+from groupcap.dataset.parser.chunks import Attribute, Thing, read_chunks
+from groupcap.dataset.parser.inflection import Dictionary
+from groupcap.dataset.parser.words import Kind, Token, Word, read_words, tokenize
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.pipeline import Lemmatizer
+
+_BATCH_SIZE = 256
+
+
+@dataclass(frozen=True)
+class SceneGraph:
+    """What one caption says. `terms` holds the normal forms of all its content words."""
+
+    things: tuple[Thing, ...] = ()
+    relations: tuple[Relation, ...] = ()
+    terms: frozenset[str] = frozenset()
+
+    @property
+    def objects(self) -> frozenset[str]:
+        """The normal forms of the head nouns."""
+        return frozenset(thing.head.normal for thing in self.things if thing.head.kind is Kind.NOUN)
+
+    @property
+    def tuples(self) -> list[list[str]]:
+        """Each distinct [object, attribute], then each distinct [subject, relation, object]."""
+        pairs = [(thing.name, quality) for thing in self.things for quality in _qualities(thing)]
+        triples = [_triple(relation) for relation in self.relations]
+        return [list(each) for each in dict.fromkeys([*pairs, *triples])]
+
+
+def parse_captions(captions: Iterable[str]) -> Iterator[SceneGraph]:
+    """One graph a caption, in order. Only a caption's first 200 tokens are read."""
+    from spacy.tokens import Doc
+
+    nlp, dictionary = _tagger()
+    docs = (Doc(nlp.vocab, words=tokenize(caption)) for caption in captions)
+    unused = [name for name in nlp.pipe_names if name not in ("tok2vec", "tagger")]
+    for doc in nlp.pipe(docs, batch_size=_BATCH_SIZE, disable=unused):
+        yield _graph(read_words([Token(token.text, token.tag_) for token in doc], dictionary))
+
+
+@cache
+def _tagger() -> tuple[Language, Dictionary]:
+    nlp = spacy_model.load()
+    lookups = cast("Lemmatizer", nlp.get_pipe("lemmatizer")).lookups
+    lemmas, irregular = lookups.get_table("lemma_index"), lookups.get_table("lemma_exc")
+    nouns, verbs = frozenset(lemmas["noun"]), frozenset(lemmas["verb"])
+    return nlp, Dictionary(nouns, verbs, irregular["noun"], irregular["verb"])
+
+
+def _graph(words: Sequence[Word]) -> SceneGraph:
+    chunks = read_chunks(words)
+    things = tuple(chunk for chunk in chunks if isinstance(chunk, Thing) and not chunk.negated)
+    terms = frozenset(word.normal for word in words if word.is_content)
+    return SceneGraph(things, read_relations(chunks), terms)
+
+
+def _qualities(thing: Thing) -> Iterator[str]:
+    if thing.count not in (None, "1"):
+        yield str(thing.count)
+    for attribute in thing.attributes:
+        yield from separate_colours(attribute)
+
+
+def separate_colours(attribute: Attribute) -> list[str]:
+    """["dark red", "white"] for "dark red and white"; any other attribute as one string."""
+    parts: list[str] = []
+    for word in attribute:
+        if parts and not _starts_colour(parts[-1].split()[-1], word.text):
+            parts[-1] += f" {word.text}"
+        else:
+            parts.append(word.text)
+    return parts
+
+
+def _starts_colour(before: str, word: str) -> bool:
+    return before in english.COLOURS - english.SHADES and word in english.COLOURS | english.SHADES
+
+
+def _triple(relation: Relation) -> tuple[str, str, str]:
+    subject, target = relation.subject, relation.object
+    link = " ".join(filter(None, [relation.verb and relation.verb.normal, relation.preposition]))
+    if link == POSSESSIVE:
+        link = "have"
+    elif link == "of" and not subject.among(english.CONTAINERS):  # "the seat of the chair"
+        subject, link, target = target, "have", subject
+    elif link in ("in", "dress in") and subject.is_animate and target.among(english.CLOTHING):
+        link = "wear"
+    return subject.name, link, target.name
