@@ -18,6 +18,7 @@ _OF_PLACE = listed("""in on at near by under below above behind between among ou
 _OF_PATH = listed("through across along down up around")
 # These are the same place whichever of "in", "on" and "at" a caption used.
 _ONE_PREPOSITION = listed("grass snow sand beach street road park yard sidewalk")
+_SPORTSPEOPLE = listed("player team athlete batter pitcher catcher referee")
 # The preposition belongs to the verb, and the phrase is broken without it.
 _BOUND = {
     "at": listed("""look stare gaze glance smile laugh point bark wave yell shout growl aim bite nip
@@ -50,6 +51,8 @@ def flatten_link(relation: Relation) -> Link | None:
     """The link for a relation, or None where no short link would be good English."""
     verb, written = relation.verb, relation.preposition
     preposition = _SAME_PREPOSITION.get(written, written) if written else None
+    if preposition == "with" and _is_dressed_in_object(relation):
+        return Link("in")
     if verb is None:
         return _without_verb(relation, preposition)
     whole = f"{verb.normal} {preposition}" if preposition else verb.normal
@@ -66,6 +69,10 @@ def flatten_link(relation: Relation) -> Link | None:
     return Link(f"{verb.text if is_passive else _ing(verb)} {preposition}", (verb.normal,))
 
 
+def _is_dressed_in_object(relation: Relation) -> bool:
+    return relation.subject.among(english.PEOPLE) and relation.object.among(english.GARMENTS)
+
+
 def _without_verb(relation: Relation, preposition: str | None) -> Link | None:
     if preposition in ("with", "full of"):
         return Link("with")
@@ -76,9 +83,9 @@ def _without_verb(relation: Relation, preposition: str | None) -> Link | None:
 
 def _with_direct_object(relation: Relation, verb: Word) -> Link | None:
     has_no_object = verb.normal in english.STANCE_VERBS - {"walk"} | {"look", "smile", "pose"}
-    if has_no_object or verb.normal in _INCOMPLETE_VERBS:
+    if has_no_object or verb.normal in _INCOMPLETE_VERBS or relation.object.among(english.TIMES):
         return None
-    if _is_passive(verb) and not relation.subject.is_animate:
+    if _is_passive(verb) and (verb.normal == "dress" or not relation.subject.is_animate):
         return None
     return Link(_ing(verb), (verb.normal,))
 
@@ -93,9 +100,17 @@ def _place(relation: Relation, preposition: str) -> Link | None:
         return None if around_outside and not is_open else Link(usual)
     if preposition in ("in", "on", "at") and place in _ONE_PREPOSITION:
         return Link(english.PLACES[place])
+    if (preposition, place) == ("on", "field") and not _is_sport(relation):
+        return Link("in")
+    if preposition == "at" and relation.object.is_animate:
+        return None
     if preposition == "by":
         return Link("near") if relation.verb or relation.object.among(english.SCENERY) else None
     return Link(preposition) if preposition in _OF_PLACE else None
+
+
+def _is_sport(relation: Relation) -> bool:
+    return bool(relation.object.qualifiers) or relation.subject.among(_SPORTSPEOPLE)
 
 
 def _is_passive(verb: Word) -> bool:

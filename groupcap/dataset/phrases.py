@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import product
+from itertools import pairwise, product
 
 from groupcap.dataset.links import flatten_link
 from groupcap.dataset.parser import english
@@ -50,15 +50,22 @@ _EMPTY_NOUNS = (
     english.REGIONS - {"top"}
     | english.listed("""background foreground distance left right way direction other one thing
         object item stuff part lot kind type sort piece bit number pair set bunch group row time
-        today week year""")
+        today week year century progress whole""")
     | english.DEPICTIONS - {"picture", "photo"}
 )
 # These need a modifier to mean something: "on white background", "in grassy area".
 _VAGUE_NOUNS = english.listed("background area day top surface place setting structure color")
-_EMPTY_MODIFIERS = english.listed("""other same different own second third first last next only such
-    certain various several many few single lone nearby similar nice good great best
-    front back side left right whole entire colored looking sized like able haired covered shaped
-    sleeved filled dressed""")
+# Everyone has these, so only a particular one is news: "man in red shirt".
+_USUAL_CLOTHES = english.listed("shirt pants trousers shoe clothes clothing outfit attire gear")
+_USUAL_PARTS = english.listed("wall floor ceiling")
+_TRUISMS = {("green", "grass"), ("white", "snow"), ("adult", "man"), ("adult", "woman")}
+# Others may belong to the qualifier: a "hot air balloon" is not a "hot balloon".
+_DESCRIBE_THE_HEAD = english.COLOURS | english.listed("""large small little tiny huge giant tall
+    long young old new wooden striped colorful empty busy happy smiling""")
+_EMPTY_MODIFIERS = english.SECOND_HALVES | english.listed("""other same different own second third
+    first last next only such certain various several many few single lone nearby similar nice good
+    great best front back side left right whole entire looking sized like able filled dressed hind
+    smaller larger bigger taller""")
 _PLAIN_TEXT = re.compile(r"[a-z][a-z-]+( [a-z][a-z-]+)*")
 _FUNCTION_WORDS = (
     english.DETERMINERS | english.PRONOUNS | frozenset(english.NUMBERS) | english.NEGATIONS
@@ -123,8 +130,14 @@ def _can_be_object(relation: Relation, link: str, modified: bool) -> bool:
         return False
     if thing.among(english.BODY_PARTS):  # "with long hair" or "raising arms", but not "in mouth"
         return modified if link == "with" else link.endswith("ing")
-    if thing.among(_VAGUE_NOUNS):
+    if thing.among(_VAGUE_NOUNS) or (link == "with" and thing.among(_USUAL_PARTS)):
         return modified
+    if (link, thing.head.normal) == ("under", "sky"):
+        return modified
+    if thing.among(_USUAL_CLOTHES) and link in ("in", "with", "wearing"):
+        return modified
+    if any(word.normal == thing.head.normal for word in relation.subject.qualifiers):
+        return False  # "clock tower with clock"
     if thing.head.normal == relation.subject.head.normal:  # "dog chasing dog", not "dog with dog"
         return modified or link.endswith("ing")
     return not thing.among(_EMPTY_NOUNS)
@@ -140,6 +153,8 @@ def _mentions(thing: Thing) -> list[_Mention]:
         name.after(text, words, _modifier_type(words))
         for text, words in filter(None, map(_flatten_attribute, thing.attributes))
         for name in names
+        if name is names[-1] or words[-1].normal in _DESCRIBE_THE_HEAD
+        if (text, thing.head.normal) not in _TRUISMS
     ]
     return names + described
 
@@ -149,7 +164,8 @@ def _flatten_attribute(attribute: Attribute) -> tuple[str, Attribute] | None:
     if len(attribute) > 2 or not _says_something(attribute):
         return None
     if len(separate_colours(attribute)) == 1:
-        return " ".join(_spelling(word.text) for word in attribute), attribute
+        joint = "-" if attribute[-1].text in english.SECOND_HALVES else " "
+        return joint.join(_spelling(word.text) for word in attribute), attribute
     if not all(word.text in english.COLOURS for word in attribute):
         return None
     colours = tuple(sorted(attribute, key=lambda word: (word.normal == "white", word.normal)))
@@ -170,6 +186,6 @@ def _spelling(text: str) -> str:
 
 def _is_clean(phrase: Phrase) -> bool:
     words = phrase.text.split()
-    stutters = any(first == second for first, second in zip(words, words[1:], strict=False))
+    stutters = any(first == second for first, second in pairwise(words))
     plain = _PLAIN_TEXT.fullmatch(phrase.text) and _FUNCTION_WORDS.isdisjoint(words)
     return bool(plain) and not stutters

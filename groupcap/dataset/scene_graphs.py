@@ -58,8 +58,14 @@ def _tagger() -> tuple[Language, Dictionary]:
     nlp = spacy_model.load()
     lookups = cast("Lemmatizer", nlp.get_pipe("lemmatizer")).lookups
     lemmas, irregular = lookups.get_table("lemma_index"), lookups.get_table("lemma_exc")
-    nouns, verbs = frozenset(lemmas["noun"]), frozenset(lemmas["verb"])
-    return nlp, Dictionary(nouns, verbs, irregular["noun"], irregular["verb"])
+    return nlp, Dictionary(
+        nouns=frozenset(lemmas["noun"]),
+        verbs=frozenset(lemmas["verb"]),
+        adjectives=frozenset(lemmas["adj"]),
+        adverbs=frozenset(lemmas["adv"]),
+        irregular_nouns=irregular["noun"],
+        irregular_verbs=irregular["verb"],
+    )
 
 
 def _graph(words: Sequence[Word]) -> SceneGraph:
@@ -73,7 +79,7 @@ def _qualities(thing: Thing) -> Iterator[str]:
     if thing.count not in (None, "1"):
         yield str(thing.count)
     for attribute in thing.attributes:
-        yield from separate_colours(attribute)
+        yield from (part for part in separate_colours(attribute) if part != "other")
 
 
 def separate_colours(attribute: Attribute) -> list[str]:
@@ -93,7 +99,8 @@ def _starts_colour(before: str, word: str) -> bool:
 
 def _triple(relation: Relation) -> tuple[str, str, str]:
     subject, target = relation.subject, relation.object
-    link = " ".join(filter(None, [relation.verb and relation.verb.normal, relation.preposition]))
+    verb = relation.verb.normal if relation.verb else None
+    link = " ".join(filter(None, [verb, relation.preposition]))
     if link == POSSESSIVE:
         link = "have"
     elif link == "of" and not subject.among(english.CONTAINERS):  # "the seat of the chair"

@@ -45,6 +45,7 @@ class _Reader:
     verb: Word | None = None
     preposition: str | None = None
     previous: Kind = Kind.STOP
+    follows_thing: bool = False  # whether the preposition came straight after `last`
     clause_has_verb: bool = False
     negated: bool = False
     owner: Thing | None = None
@@ -58,6 +59,7 @@ class _Reader:
             case Kind.PREPOSITION:
                 if self.preposition not in (None, *english.PARTICLES):
                     self.verb = None
+                self.follows_thing = self.previous is Kind.NOUN
                 self.preposition = word.text  # of "up in the air", only "in" is left
             case Kind.BE:
                 relative = self.previous is Kind.RELATIVE
@@ -97,7 +99,7 @@ class _Reader:
         if self.verb or self.preposition:
             self.last, self.last_relations = None, []
             self.verb = self.preposition = None
-        elif word.text not in ("he", "she", "they"):
+        elif word.text in ("i", "you", "we", "it", "there", "here", "someone", "somebody"):
             self._start_clause([])
 
     def _read_conjunct(self, thing: Thing, following: Chunk | None) -> None:
@@ -145,7 +147,7 @@ class _Reader:
     def _holders(self, thing: Thing) -> list[Thing]:
         """What a preposition with no verb of its own, ending in `thing`, is about."""
         last = self.last
-        if self.previous is not Kind.NOUN or last is None:
+        if not self.follows_thing or last is None:
             return self.actors
         if self.preposition in ("of", "full of"):
             return [last]
@@ -153,12 +155,17 @@ class _Reader:
             return [last] if thing.among(_WORN) and not thing.head.plural else self.actors
         if thing.among(english.BODY_PARTS) and self.preposition != "with":
             return [last]  # "a ball in its mouth"
+        if thing.head.normal == "sky" and self.preposition == "in":
+            return [last]  # "people flying kites in the sky"
         if thing.among(_PERSONAL):
             return self._nearest_actors()
         if self.preposition == "with":
-            describes_last = last.among(_WORN) or thing.among(english.SCENERY) or last.is_animate
-            return [last] if describes_last or not self._actors_are_animate() else self.actors
-        if self._last_is_accompanying() or self.preposition in ("for", "from", "to"):
+            if thing.is_animate and self._actors_are_animate():
+                return self.actors
+            trims_last = last.among(_WORN) and thing.among(english.TRIMMINGS)
+            describes_last = trims_last or thing.among(english.SCENERY) or last.is_animate
+            return [last] if describes_last else self.actors
+        if self.preposition in ("for", "from", "to") or self._last_is_accompanying():
             return [last]
         return self.actors
 

@@ -65,10 +65,10 @@ def _continues(phrase: Sequence[Word], word: Word, ahead: Sequence[Word]) -> boo
     last = phrase[-1] if phrase else None
     next_kind = ahead[0].kind if ahead else Kind.STOP
     if last is not None and last.kind is Kind.NOUN:
-        if last.normal in english.PEOPLE:
+        if last.normal in english.PEOPLE or (last.plural and last.text != "sports"):
             return False
         if word.kind is Kind.ADJECTIVE:  # "a snow covered hill", or a noun tagged as an adjective
-            return not last.plural and (next_kind is Kind.NOUN or word.text in english.CLOTHING)
+            return next_kind is Kind.NOUN or word.text in english.CLOTHING
         return word.kind is Kind.NOUN
     if word.kind in (Kind.AND, Kind.COMMA):
         joins = next_kind is Kind.ADJECTIVE or (word.kind, next_kind) == (Kind.COMMA, Kind.AND)
@@ -110,8 +110,7 @@ def _extends(attribute: Attribute, word: Word) -> bool:
         return last.text in english.COLOURS | english.SHADES
     if word.text in english.SHADES:
         return last.text in english.COLOURS
-    needs_first_half = word.text in ("colored", "haired", "sleeved", "shaped", "covered", "eyed")
-    return needs_first_half or last.kind is Kind.NOUN or last.text == "partly"
+    return word.text in english.SECOND_HALVES or last.kind is Kind.NOUN or last.text == "partly"
 
 
 def _is_predicate(chunks: Sequence[Chunk], phrase: Sequence[Word]) -> bool:

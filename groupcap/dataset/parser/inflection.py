@@ -29,6 +29,8 @@ class Dictionary:
 
     nouns: frozenset[str]
     verbs: frozenset[str]
+    adjectives: frozenset[str]
+    adverbs: frozenset[str]
     irregular_nouns: Mapping[str, Sequence[str]]
     irregular_verbs: Mapping[str, Sequence[str]]
 
@@ -36,12 +38,16 @@ class Dictionary:
         """The singular of a noun; any other word comes back as it is."""
         if noun in english.IRREGULAR_PLURALS:
             return english.IRREGULAR_PLURALS[noun]
-        if noun in english.PLURAL_ONLY or noun.endswith(("ss", "us")) or len(noun) < 4:
+        invariable = noun in english.PLURAL_ONLY or noun in english.SINGULAR_IN_S
+        if invariable or noun.endswith(("ss", "us")) or len(noun) < 4:
             return noun
         if noun in self.irregular_nouns:
             return self.irregular_nouns[noun][0]
         known = _strip_ending(noun, _NOUN_ENDINGS, self.nouns)
         return known or (noun if noun in self.nouns else noun.removesuffix("s"))
+
+    def is_noun(self, word: str) -> bool:
+        return self.singular(word) in self.nouns
 
     def verb_lemma(self, word: str) -> str | None:
         """The verb of which `word` could be a form, if there is one."""

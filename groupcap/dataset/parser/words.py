@@ -11,6 +11,7 @@ from groupcap.dataset.parser.inflection import Dictionary
 
 MAX_TOKENS = 200
 _TOKEN = re.compile(r"n't\b|'(?:s|re|m|ll|ve|d)\b|[^\W_]+?(?=n't\b)|[^\W_]+(?:-[^\W_]+)*|[,.;:!?]")
+_HYPHEN_BEFORE_SECOND_HALF = re.compile(rf"-(?=(?:{'|'.join(sorted(english.SECOND_HALVES))})\b)")
 
 
 class Kind(Enum):
@@ -91,6 +92,7 @@ def tokenize(caption: str) -> list[str]:
     text = caption[: MAX_TOKENS * 20].lower().replace("\u2019", "'").replace("&", " and ")
     text = text.replace("-and-", " and ")
     text = re.sub(r"\b(?:t|tee)[ -]+shirt", "t-shirt", text)
+    text = _HYPHEN_BEFORE_SECOND_HALF.sub(" ", text)
     tokens = [match.group() for match in islice(_TOKEN.finditer(text), MAX_TOKENS)]
     return tokens if tokens[-1:] == ["."] else [*tokens, "."]
 
@@ -127,7 +129,7 @@ def _word(text: str, kind: Kind, dictionary: Dictionary) -> Word:
     folded = english.SYNONYMS.get(text, text)
     if kind is Kind.NOUN:
         singular = dictionary.singular(folded)
-        plural = singular != folded or folded in english.PLURAL_ONLY - {"tennis", "christmas"}
+        plural = singular != folded or folded in english.PLURAL_ONLY
         return Word(text, kind, english.SYNONYMS.get(singular, singular), plural)
     if kind is Kind.VERB:
         return Word(text, kind, dictionary.verb_lemma(text.split()[-1]) or text)
@@ -161,6 +163,19 @@ def _content_kind(
         return _participle_kind(token, following, before)
     if lemma and _is_finite_verb(token, lemma, following, before):
         return Kind.VERB
+    return _nominal_kind(token, following, previous, dictionary)
+
+
+def _nominal_kind(token: Token, following: Token, previous: Word, dictionary: Dictionary) -> Kind:
+    """Noun, adjective or adverb: the tag decides, unless the dictionary rules it out."""
+    text = token.text
+    if text in english.SECOND_HALVES or text.endswith("less"):
+        return Kind.ADJECTIVE
+    if text not in dictionary.adjectives and text not in dictionary.adverbs:
+        if dictionary.is_noun(text):
+            return Kind.NOUN
+    elif text not in dictionary.adverbs and not dictionary.is_noun(text):
+        return Kind.ADJECTIVE
     if token.tag.startswith("RB") or token.text in ("together", "outdoors", "indoors"):
         is_noun = previous.kind in _OPENS_NOUN_PHRASE and not following.is_open_class
         return Kind.NOUN if is_noun else Kind.ADVERB
@@ -212,7 +227,10 @@ def _is_finite_verb(token: Token, lemma: str, following: Token, before: Sequence
     if previous.text == "to":
         return lemma == token.text and (tagged or usual)
     if previous.kind in (Kind.AND, Kind.COMMA, Kind.ADVERB) or previous.text in english.PARTICLES:
-        return (usual and (tagged or token.text != lemma)) or (tagged and _opens_object(following))
+        could_be_noun = token.text == lemma and following.is_open_class
+        return (usual and (tagged or not could_be_noun)) or (tagged and _opens_object(following))
+    if previous.kind is Kind.STOP:  # an order, "grab a glass", but not "bear lying on a rock"
+        return tagged and _opens_object(following)
     if previous.kind in (Kind.RELATIVE, Kind.PRONOUN):
         return tagged or usual
     return tagged and previous.kind not in (Kind.PREPOSITION, Kind.VERB)
@@ -231,13 +249,13 @@ def _agrees_as_verb(token: Token, lemma: str, following: Token, before: Sequence
         if previous.normal in english.PEOPLE or _is_singular_phrase(before):
             return True
         likely = usual or _is_animate(previous) or _opens_object(following)
-        return (awaited and likely) or (tagged and usual)
+        return (awaited and likely) or (tagged and (usual or awaited))
     if token.text != lemma:
         return tagged
     if previous.plural and previous.text != "sports":
-        return tagged or usual or _is_animate(previous)
+        return tagged or usual or awaited
     many = any(word.plural or word.kind is Kind.AND for word in clause)
-    likely = (usual and (tagged or _is_animate(previous) or previous.normal in english.CLOTHING))
+    likely = usual and (tagged or _is_animate(previous) or previous.normal in english.CLOTHING)
     return awaited and (likely if many else usual and previous.normal in english.PEOPLE)
 
 
