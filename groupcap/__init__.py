@@ -1,0 +1,39 @@
+"""Describe a group of images in contrast to related ones.
+
+The names in `__all__` are the public Python API. Each is imported on first use, so that importing
+the package, as the command and every worker do, costs next to nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from groupcap.errors import GroupcapError, InputError, RunError
+from groupcap.privacy import prepare_environment
+
+if TYPE_CHECKING:
+    from groupcap.pipelines.build import build
+    from groupcap.pipelines.caption import caption
+    from groupcap.pipelines.embed import embed
+    from groupcap.pipelines.evaluate import evaluate
+    from groupcap.pipelines.parse import parse
+    from groupcap.pipelines.train import train
+
+__all__ = [
+    "GroupcapError",
+    "InputError",
+    "RunError",
+    "build",
+    "caption",
+    "embed",
+    "evaluate",
+    "parse",
+    "train",
+]
+
+prepare_environment()
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'groupcap' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"groupcap.pipelines.{name}"), name)

@@ -1,0 +1,5 @@
+import sys
+
+from groupcap.cli import main
+
+sys.exit(main())

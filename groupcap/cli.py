@@ -1,0 +1,141 @@
+"""The command line: arguments in, a summary and an exit code out.
+
+Each command calls the function of the same name. An option that is not given is not passed, so
+the functions hold the defaults.
+"""
+
+import argparse
+import dataclasses
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import groupcap
+from groupcap.errors import GroupcapError, InputError
+from groupcap.progress import log
+
+_MODEL_HELP = "models:/NAME@ALIAS, models:/NAME/VERSION or a folder"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(_parser().parse_args(argv))
+    verbose = arguments.pop("verbose", False)
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    try:
+        _run(arguments.pop("command"), arguments.pop("json", False), arguments)
+    except GroupcapError as error:
+        log.error(f"groupcap: {error}", exc_info=verbose)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        log.error("groupcap: interrupted; run the same command again to carry on")
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _run(command: str, as_json: bool, arguments: dict[str, Any]) -> None:
+    if command == "parse":
+        from groupcap.sources.tables import decoded_lines
+
+        lines = decoded_lines(sys.stdin.buffer, "standard input")
+        for parsed in groupcap.parse(line.strip() for line in lines):
+            print(json.dumps(dataclasses.asdict(parsed)))
+    else:
+        summary = getattr(groupcap, command)(**arguments)
+        print(json.dumps(dataclasses.asdict(summary)) if as_json else summary)
+    sys.stdout.flush()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="groupcap",
+        description="Describe a group of images in contrast to related ones. "
+        "Paths may be local or s3://; images may also be http(s)://.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,  # or a new option could break a script's abbreviation
+        )
+
+    caption = command("caption", "caption each group of images")
+    caption.add_argument("source", metavar="INPUT", help="a groups file")
+    caption.add_argument("--out", metavar="DIR", required=True, help="where the captions go")
+    caption.add_argument("--model", required=True, help=_MODEL_HELP)
+
+    embed = command("embed", "put images' features into the store")
+    embed.add_argument("source", metavar="INPUT", help="a folder, or any table that names images")
+
+    parse = command("parse", "turn captions on stdin, one a line, into scene graphs as JSON Lines")
+
+    build = command("build", "make a dataset of groups from captioned images")
+    build.add_argument("corpus", metavar="CORPUS", help="a table of image and caption")
+    build.add_argument("--out", metavar="DATASET", required=True, help="where the dataset goes")
+    build.add_argument(
+        "--split",
+        choices=["images", "captions"],
+        help="images (default): no photo in two splits; captions: no test phrase in training",
+    )
+    build.add_argument(
+        "--held-out", type=float, metavar="SHARE", help="for validation, and as much for test (0.08)"
+    )
+    build.add_argument(
+        "--min-word-count", type=int, metavar="N", help="drop words said of fewer images (10)"
+    )
+    build.add_argument("--seed", type=int, help="of the split and the drawn groups (0)")
+
+    train = command("train", "train a captioner and register it in MLflow")
+    train.add_argument("dataset", metavar="DATASET", help="the output of build")
+    train.add_argument("--register", metavar="NAME", required=True, help="the model's name")
+    train.add_argument("--workers", type=int, metavar="N", help="data-parallel workers (1)")
+    train.add_argument("--preset", help="the recipe: default, or paper")
+    train.add_argument("--epochs", type=int, metavar="N", help="instead of the preset's")
+    train.add_argument("--batch-size", type=int, metavar="N", help="groups a step, over all workers")
+    train.add_argument("--learning-rate", type=float, metavar="RATE", help="instead of the preset's")
+    train.add_argument(
+        "--block", choices=["norm", "literal"], help="with layer norm, or the paper's equations"
+    )
+    train.add_argument("--seed", type=int, help="of the weights and the drawn groups (0)")
+    train.add_argument("--checkpoints", metavar="URI", help="default: beside the features")
+
+    evaluate = command("evaluate", "score a model on labelled groups")
+    evaluate.add_argument("groups", metavar="GROUPS", help="a groups file with a caption column")
+    evaluate.add_argument("--model", required=True, help=_MODEL_HELP)
+
+    for each in (embed, build, train):
+        each.add_argument("--encoder", help="resnet50 (default)")
+    for each in (caption, embed, build, evaluate):
+        each.add_argument(
+            "--images", metavar="ROOT", help="where relative paths start (the table's folder)"
+        )
+    for each in (caption, embed, build, train, evaluate):
+        _add_embedding_options(each)
+        each.add_argument("--json", action="store_true", help="print the summary as JSON")
+    for each in (caption, embed, parse, build, train, evaluate):
+        each.add_argument("--verbose", action="store_true", help="show Ray's logs and tracebacks")
+    return parser
+
+
+def _add_embedding_options(parser: argparse.ArgumentParser) -> None:
+    options = parser.add_argument_group("embedding")
+    options.add_argument("--store", metavar="URI", help="the feature store ($GROUPCAP_HOME/features)")
+    options.add_argument(
+        "--max-failed",
+        type=float,
+        metavar="SHARE",
+        help="stop if more than this share of new images cannot be read (0.5)",
+    )
+    options.add_argument(
+        "--retry-failed", action="store_true", help="try again images that were dead or broken"
+    )

@@ -1,0 +1,1 @@
+"""From pixels to stored features: encoders, their engines, the store."""

@@ -1,0 +1,50 @@
+"""The encoders' networks in PyTorch, from uint8 pixels to features."""
+
+from collections import OrderedDict
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from groupcap.features.encoders import Encoder
+
+
+class Normalise(nn.Module):
+    """(batch, side, side, 3) uint8 to (batch, 3, side, side) float, laid out channels-last."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1))
+        self.register_buffer("deviation", 255 * torch.tensor(deviation).view(1, 3, 1, 1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.deviation
+
+
+def build_backbone(encoder: Encoder, weights: Path | None) -> nn.Sequential:
+    """A `stem` and a `trunk`. The trunk has most of the work, and tolerates bfloat16.
+
+    Without `weights` they are random, which is enough to check and time an engine.
+    """
+    stem, trunk = _BUILDERS[encoder.name](weights)
+    return nn.Sequential(OrderedDict(stem=stem, trunk=trunk)).eval().requires_grad_(False)
+
+
+def _resnet50(weights: Path | None) -> tuple[nn.Module, nn.Module]:
+    from timm.models import resnet50
+
+    net = resnet50()
+    if weights:
+        net.load_state_dict(load_file(weights))
+    normalise = Normalise(mean=(0.485, 0.456, 0.406), deviation=(0.229, 0.224, 0.225))
+    # Most of bfloat16's error arises in the first residual block, so that belongs to the stem.
+    stem = nn.Sequential(normalise, net.conv1, net.bn1, net.act1, net.maxpool, net.layer1[0])
+    trunk = nn.Sequential(net.layer1[1:], net.layer2, net.layer3, net.layer4, net.global_pool)
+    return stem, trunk
+
+
+_BUILDERS = {"resnet50": _resnet50}

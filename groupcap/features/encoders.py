@@ -1,0 +1,65 @@
+"""The pretrained encoders: what identifies each, and where its weights come from."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from groupcap.errors import InputError, RunError
+
+# Part of every fingerprint. Change it with anything that changes the pixels an encoder sees.
+_PREPROCESSING = "upright, rgb on white, whole picture, bicubic"
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    repository: str  # on the Hugging Face hub
+    sha256: str  # of the weights: a hub's revision ids can change while the file does not
+    width: int  # of a feature
+    side: int = 224  # of the input square
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal fingerprints mean interchangeable features."""
+        text = f"{self.sha256} {self.side} {_PREPROCESSING}"
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def weights(self) -> Path:
+        """The weight file, downloaded on first use and checked."""
+        path = self.download("model.safetensors")
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if found != self.sha256:
+            raise RunError(
+                f"{path} is not the expected {self.name}: its SHA-256 is {found}, not "
+                f"{self.sha256}. If the download was damaged, delete the file and run again."
+            )
+        return path
+
+    def download(self, filename: str) -> Path:
+        """A file of the model's repository. The hub is asked only if it is not in the cache."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.repository, filename)
+        if isinstance(cached, str):
+            return Path(cached)
+        try:
+            return Path(hf_hub_download(self.repository, filename))
+        except Exception as error:  # the hub's client passes on its HTTP library's errors
+            raise RunError(f"cannot download {self.repository}/{filename}: {error}") from error
+
+
+RESNET50 = Encoder(
+    name="resnet50",
+    repository="timm/resnet50.a1_in1k",
+    sha256="773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+    width=2048,
+)
+
+ENCODERS = {encoder.name: encoder for encoder in (RESNET50,)}
+
+
+def find_encoder(name: str) -> Encoder:
+    if name not in ENCODERS:
+        raise InputError(f"unknown encoder {name!r}; choose from {', '.join(ENCODERS)}")
+    return ENCODERS[name]

@@ -1,0 +1,1 @@
+"""From an image's name to its pixels: locate, fetch, decode."""

@@ -1,0 +1,184 @@
+"""Join a Ray cluster or start a private one, and see what it offers."""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray._raylet import AuthenticationTokenLoader
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from groupcap.errors import GroupcapError, InputError, RunError
+from groupcap.progress import log
+from groupcap.storage import files
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Use the Ray that this process already has, or the one at RAY_ADDRESS, or a private one.
+
+    Blocks may nest. An error that a worker raises on purpose leaves the block as it was raised.
+    """
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            stack.enter_context(_joined() if os.environ.get("RAY_ADDRESS") else _private())
+        try:
+            yield
+        except Exception as error:
+            if cause := _deliberate_cause(error):
+                raise cause from None
+            raise
+
+
+def cpus() -> int:
+    return max(1, int(ray.cluster_resources().get("CPU", 0)))
+
+
+def gpus() -> int:
+    return int(ray.cluster_resources().get("GPU", 0))
+
+
+def cpu_actors(blocks: int, **strategy: int | bool) -> dict:
+    """Arguments for `map_batches`: an actor a core, but no more than there are blocks of work.
+
+    Each reserves less than a core, because actors that reserve them all starve Ray Data's own
+    tasks. The pool can shrink to one, so that it starts while other jobs hold most of the cluster.
+    """
+    size = max(1, min(cpus(), blocks))
+    pool = ray.data.ActorPoolStrategy(min_size=1, initial_size=size, max_size=size, **strategy)
+    return {"compute": pool, "num_cpus": 0.9}
+
+
+def from_tables(tables: Iterable[pa.Table]) -> ray.data.Dataset:
+    """A block a table. They wait in the object store, which can spill, and not in the driver."""
+    dataset = ray.data.from_arrow_refs([ray.put(table) for table in tables])
+    context = dataset.context
+    context.enable_progress_bars = context.print_on_execution_start = _verbose()
+    return dataset
+
+
+def stream(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
+    """Run `dataset`, and hand over each block as soon as it is done."""
+    _quieten()
+    return iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
+
+
+def require_shared(location: str | None, what: str) -> None:
+    """Refuse an existing local path that is not the same file or folder on every node."""
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    if location is None or files.is_s3(location) or len(nodes) < 2:
+        return
+    look = ray.remote(num_cpus=0)(files.local_version)
+    for node in nodes:
+        there = look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False))
+        if ray.get(there.remote(location)) != files.local_version(location):
+            raise InputError(
+                f"node {node['NodeManagerAddress']} does not share {what} {location}; "
+                "on a cluster of several nodes use s3:// or a shared disk"
+            )
+
+
+@contextmanager
+def _joined() -> Iterator[None]:
+    try:
+        _init(address=os.environ["RAY_ADDRESS"])
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise RunError(f"cannot join Ray at {os.environ['RAY_ADDRESS']}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    """A single node that makes no outside calls and leaves nothing in the user's home.
+
+    Ray's head asks the cloud metadata addresses where it is unless its home has a bootstrap file.
+    So the daemons get a home of their own, and the workers get the real one back, with the
+    credentials and model caches in it.
+    """
+    real_home = str(Path.home())
+    with tempfile.TemporaryDirectory(prefix="groupcap-ray-") as ray_home:
+        Path(ray_home, "ray_bootstrap_config.yaml").write_text("{}")
+        daemons = {"HOME": ray_home, "PYTHONUSERBASE": site.getuserbase()}
+        with _environment(RAY_AUTH_TOKEN=secrets.token_hex(32), RAY_USAGE_STATS_ENABLED="0"):
+            AuthenticationTokenLoader.instance().reset_cache()
+            try:
+                with _environment(**daemons):
+                    _init(
+                        address="local",
+                        num_cpus=_allowed_cpus(),
+                        include_dashboard=False,
+                        runtime_env={"env_vars": {"HOME": real_home}},
+                    )
+                yield
+            finally:
+                ray.shutdown()
+                AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _init(**options: object) -> None:
+    _quieten()
+    level = logging.INFO if _verbose() else logging.ERROR
+    core_level = {} if _verbose() else {"RAY_BACKEND_LOG_LEVEL": "fatal"}
+    with _environment(**core_level), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to exec
+        ray.init(log_to_driver=_verbose(), logging_level=level, **options)
+
+
+def _allowed_cpus() -> int | None:
+    """Ray reads container limits but not the affinity mask that `taskset` or Slurm sets."""
+    if not hasattr(os, "sched_getaffinity"):
+        return None
+    allowed = len(os.sched_getaffinity(0))
+    return allowed if allowed < (os.cpu_count() or 0) else None
+
+
+def _verbose() -> bool:
+    return log.isEnabledFor(logging.DEBUG)
+
+
+def _quieten() -> None:
+    """Keep Ray's libraries off the console. Their log files still get everything."""
+    if _verbose():
+        return
+    for name in ("ray.data", "ray.train"):
+        for handler in logging.getLogger(name).handlers:
+            if isinstance(handler, logging.StreamHandler):
+                handler.setLevel(logging.CRITICAL)
+
+
+@contextmanager
+def _environment(**values: str) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def _deliberate_cause(error: BaseException | None) -> GroupcapError | None:
+    """The GroupcapError inside Ray's wrappers, if there is one."""
+    while error is not None:
+        if isinstance(error, ray.exceptions.RayTaskError):
+            error = error.cause
+        elif isinstance(error, GroupcapError):
+            return error
+        else:
+            failed_workers = getattr(error, "worker_failures", None)  # Ray Train's
+            error = next(iter(failed_workers.values())) if failed_workers else error.__cause__
+    return None

@@ -1,0 +1,46 @@
+"""Tell the user what is going on, through the `groupcap` logger."""
+
+import logging
+import sys
+import time
+from types import TracebackType
+from typing import Self
+
+from tqdm import tqdm
+
+log = logging.getLogger("groupcap")
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class Progress:
+    """A bar on a terminal, a plain line now and then elsewhere, nothing if the logger is quiet."""
+
+    def __init__(self, action: str, total: int, unit: str) -> None:
+        self._action, self._total, self._unit = action, total, unit
+        self._done = 0
+        self._started = self._last_line = time.monotonic()
+        drawn = log.isEnabledFor(logging.INFO) and sys.stderr.isatty()
+        self._bar = tqdm(desc=action, total=total, unit=f" {unit}", leave=False) if drawn else None
+
+    def __enter__(self) -> Self:
+        if self._bar is None:
+            log.info(f"{self._action} {self._total:,} {self._unit}")
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        now = time.monotonic()
+        if self._bar is not None:
+            self._bar.update(count)
+        elif self._done and now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            rate = self._done / (now - self._started)
+            left = tqdm.format_interval((self._total - self._done) / rate)
+            log.info(f"  {self._done:,} of {self._total:,}, {rate:,.1f} a second, {left} left")

@@ -1,0 +1,119 @@
+"""What each job returns. `--json` prints the same fields, and `str()` is the summary for people."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageCounts:
+    """Of a job's distinct images: images = embedded + cached + failed."""
+
+    images: int
+    embedded: int
+    cached: int
+    failed: int
+    failures: dict[str, int]  # by reason
+
+    def _images_line(self) -> str:
+        reasons = f" ({_listed(self.failures)})" if self.failures else ""
+        return (
+            f"{self.images:,} images: {self.embedded:,} embedded, {self.cached:,} cached, "
+            f"{self.failed:,} failed{reasons}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedSummary(ImageCounts):
+    store: str
+    failure_examples: list[dict[str, str]]  # the first few: image, reason, detail
+    seconds: float
+
+    def __str__(self) -> str:
+        examples = [f"  {row['image']}: {row['detail']}" for row in self.failure_examples]
+        return _lines(self._images_line(), *examples, f"Features in {self.store} ({self.seconds} s)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSummary(ImageCounts):
+    out: str
+    fingerprint: str
+    corpus: dict[str, float]  # the upper half of the paper's table 1
+    groups: dict[str, float]  # the lower half
+    phrase_types: dict[str, int]  # its table 5
+    seconds: float
+
+    def __str__(self) -> str:
+        return _lines(
+            self._images_line(),
+            *_table("Per-image captions", self.corpus),
+            *_table("Group captions", self.groups),
+            *_table("Groups by phrase type", self.phrase_types),
+            f"Dataset in {self.out} ({self.seconds} s)",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSummary(ImageCounts):
+    model: str  # models:/NAME/VERSION
+    run_id: str  # MLflow's
+    best_epoch: int
+    resumed_from_epoch: int  # 0 for a run that went through in one piece
+    validation: dict[str, float]
+    test: dict[str, float]
+    seconds: float
+
+    def __str__(self) -> str:
+        return _lines(
+            self._images_line(),
+            *_table(f"Validation, at epoch {self.best_epoch}", self.validation),
+            *_table("Test", self.test),
+            f"Registered as {self.model} ({self.seconds} s)",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaptionSummary(ImageCounts):
+    out: str
+    model: str
+    groups: int
+    statuses: dict[str, int]
+    examples: dict[str, str]  # the first few captions, by group id
+    seconds: float
+
+    def __str__(self) -> str:
+        return _lines(
+            self._images_line(),
+            f"{self.groups:,} groups" + (f": {_listed(self.statuses)}" if self.statuses else ""),
+            *(f"  {group}: {caption}" for group, caption in self.examples.items()),
+            f"Captions by {self.model} in {self.out} ({self.seconds} s)",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateSummary(ImageCounts):
+    model: str
+    groups: int  # that were scored
+    unlabelled: int  # and so were not
+    scores: dict[str, float]
+    left_out: dict[str, str]  # metrics that could not be computed, and why
+    seconds: float
+
+    def __str__(self) -> str:
+        skipped = f" ({self.unlabelled:,} more have no caption)" if self.unlabelled else ""
+        return _lines(
+            self._images_line(),
+            *_table(f"{self.model} on {self.groups:,} groups{skipped}", self.scores),
+            *(f"{metric} is left out: {why}" for metric, why in self.left_out.items()),
+        )
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(lines)
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def _table(title: str, figures: dict[str, float] | dict[str, int]) -> list[str]:
+    rows = [f"  {name:<22}{round(value, 3):>10,}" for name, value in figures.items()]
+    return [title, *rows] if rows else []
