@@ -88,7 +88,10 @@ def _parser() -> argparse.ArgumentParser:
         help="images (default): no photo in two splits; captions: no test phrase in training",
     )
     build.add_argument(
-        "--held-out", type=float, metavar="SHARE", help="for validation, and as much for test (0.08)"
+        "--held-out",
+        type=float,
+        metavar="SHARE",
+        help="for validation, and as much for test (0.08)",
     )
     build.add_argument(
         "--min-word-count", type=int, metavar="N", help="drop words said of fewer images (10)"
@@ -101,8 +104,12 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--workers", type=int, metavar="N", help="data-parallel workers (1)")
     train.add_argument("--preset", help="the recipe: default, or paper")
     train.add_argument("--epochs", type=int, metavar="N", help="instead of the preset's")
-    train.add_argument("--batch-size", type=int, metavar="N", help="groups a step, over all workers")
-    train.add_argument("--learning-rate", type=float, metavar="RATE", help="instead of the preset's")
+    train.add_argument(
+        "--batch-size", type=int, metavar="N", help="groups a step, over all workers"
+    )
+    train.add_argument(
+        "--learning-rate", type=float, metavar="RATE", help="instead of the preset's"
+    )
     train.add_argument(
         "--block", choices=["norm", "literal"], help="with layer norm, or the paper's equations"
     )
@@ -129,7 +136,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_embedding_options(parser: argparse.ArgumentParser) -> None:
     options = parser.add_argument_group("embedding")
-    options.add_argument("--store", metavar="URI", help="the feature store ($GROUPCAP_HOME/features)")
+    options.add_argument(
+        "--store", metavar="URI", help="the feature store ($GROUPCAP_HOME/features)"
+    )
     options.add_argument(
         "--max-failed",
         type=float,

@@ -1,7 +1,7 @@
 """Switch off the telemetry of the libraries that groupcap uses.
 
 groupcap contacts only the addresses that the user gave, and the model hub. Most libraries read
-their switch when they are imported, so the package calls `prepare_environment` before anything else.
+their switch when they are imported, so the package calls `prepare_environment` first of all.
 """
 
 import os
@@ -11,6 +11,7 @@ from types import ModuleType
 _SWITCHES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "ORT_DISABLE_TELEMETRY": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` uploads the current folder

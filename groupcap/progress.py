@@ -19,6 +19,7 @@ class Progress:
     def __init__(self, action: str, total: int, unit: str) -> None:
         self._action, self._total, self._unit = action, total, unit
         self._done = 0
+        self._first: int | None = None
         self._started = self._last_line = time.monotonic()
         drawn = log.isEnabledFor(logging.INFO) and sys.stderr.isatty()
         self._bar = tqdm(desc=action, total=total, unit=f" {unit}", leave=False) if drawn else None
@@ -39,8 +40,11 @@ class Progress:
         now = time.monotonic()
         if self._bar is not None:
             self._bar.update(count)
-        elif self._done and now - self._last_line >= _SECONDS_BETWEEN_LINES:
+        elif self._first is None:  # the wait for it was mostly start-up, so rates begin here
+            self._first = self._done
+            self._started = self._last_line = now
+        elif self._done > self._first and now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            rate = self._done / (now - self._started)
+            rate = (self._done - self._first) / (now - self._started)
             left = tqdm.format_interval((self._total - self._done) / rate)
             log.info(f"  {self._done:,} of {self._total:,}, {rate:,.1f} a second, {left} left")

@@ -29,7 +29,9 @@ class EmbedSummary(ImageCounts):
 
     def __str__(self) -> str:
         examples = [f"  {row['image']}: {row['detail']}" for row in self.failure_examples]
-        return _lines(self._images_line(), *examples, f"Features in {self.store} ({self.seconds} s)")
+        return _lines(
+            self._images_line(), *examples, f"Features in {self.store} ({self.seconds} s)"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""Captioners turn groups of features into scored phrases."""

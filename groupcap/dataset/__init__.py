@@ -1,0 +1,1 @@
+"""From captioned images to groups: scene graphs, phrases, pools, splits."""

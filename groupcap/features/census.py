@@ -43,7 +43,8 @@ class Census:
                 SELECT * FROM outcomes SEMI JOIN wanted USING (key)
                 QUALIFY row_number() OVER (
                     PARTITION BY key ORDER BY reason IS NULL DESC, read_at DESC) = 1)
-            SELECT wanted.*, reason, detail, read_at, read_at IS NOT NULL AND reason IS NULL AS stored
+            SELECT wanted.*, reason, detail, read_at,
+                read_at IS NOT NULL AND reason IS NULL AS stored
             FROM wanted LEFT JOIN best USING (key)""")
 
     def count_stored(self) -> int:
@@ -59,6 +60,9 @@ class Census:
             WHERE {self._due} ORDER BY position"""
         return self._scratch.tables(query, rows)
 
+    def stored(self) -> Iterator[pa.Table]:
+        return self._scratch.tables("SELECT name, address, key FROM census WHERE stored")
+
     def local_example(self) -> str | None:
         """A local file among the images to read, if there is one."""
         query = f"SELECT min(address) FROM census WHERE {self._due} AND address LIKE '/%'"
@@ -70,5 +74,7 @@ class Census:
         )
 
     def failures_by_reason(self) -> dict[str, int]:
-        query = "SELECT reason, count(*) AS n FROM census WHERE NOT stored GROUP BY 1 ORDER BY 2 DESC"
+        query = (
+            "SELECT reason, count(*) AS n FROM census WHERE NOT stored GROUP BY 1 ORDER BY 2 DESC"
+        )
         return {row["reason"]: row["n"] for row in self._scratch.rows(query)}

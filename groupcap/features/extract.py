@@ -48,6 +48,8 @@ def encode_pixels(read: pa.Table, encoder: Encoder, engine: Engine) -> pa.Table:
     present = column.is_valid().to_numpy()
     features = np.zeros((len(read), encoder.width), np.float16)
     if present.any():
-        pixels = np.stack([np.frombuffer(cell.as_buffer(), np.uint8) for cell in column.drop_null()])
+        pixels = np.stack(
+            [np.frombuffer(cell.as_buffer(), np.uint8) for cell in column.drop_null()]
+        )
         features[present] = engine(pixels.reshape(-1, encoder.side, encoder.side, 3))
     return read.drop_columns("pixels").append_column("feature", feature_column(features, present))

@@ -16,6 +16,7 @@ from groupcap import home
 from groupcap.errors import InputError, RunError
 from groupcap.features.encoders import Encoder
 from groupcap.storage import files, s3
+from groupcap.storage.formats import require_version
 from groupcap.storage.scratch import batched
 
 FORMAT_VERSION = 1
@@ -132,11 +133,7 @@ class FeatureStore:
         with self._explained():
             table = lance.dataset(self.uri, storage_options=self._options())
             version = int((table.schema.metadata or {}).get(_VERSION_KEY, 0))
-            if version != FORMAT_VERSION:
-                raise InputError(
-                    f"{self.uri} has format version {version}, and this groupcap reads version "
-                    f"{FORMAT_VERSION}; upgrade groupcap"
-                )
+            require_version(self.uri, version, FORMAT_VERSION)
             yield table
 
     def _options(self) -> dict[str, str] | None:

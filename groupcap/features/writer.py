@@ -76,7 +76,7 @@ class StoreWriter:
         raise RunError(
             f"{failed:,} of the first {self._attempts:,} images could not be read, so the source "
             f"looks broken. The commonest reason is {reason}, as in {self._examples[reason]}. "
-            "Check the addresses, --images and the credentials; to go on anyway, raise --max-failed."
+            "Check the addresses, --images and the credentials, or raise --max-failed."
         )
 
     def _commit(self, with_failures: bool) -> None:

@@ -37,7 +37,9 @@ def image_table(images: Sequence[ImageRef]) -> pa.Table:
     return pa.Table.from_struct_array(pa.array(images, pa.struct(IMAGE_SCHEMA)))
 
 
-def locate(name: str, root: str, image_id: str | None = None, version: str | None = None) -> ImageRef:
+def locate(
+    name: str, root: str, image_id: str | None = None, version: str | None = None
+) -> ImageRef:
     """Resolve `name` against `root`. Without a `version`, a remote image is taken as unchanging."""
     if _SCHEME.match(name):
         address = name

@@ -117,7 +117,9 @@ _one_client = cache(_Client)
 
 def _as_written(address: str) -> yarl.URL:
     """Escape only what HTTP cannot carry: any other change could break a signature."""
-    return yarl.URL(address, encoded=address.isascii() and address.isprintable() and " " not in address)
+    return yarl.URL(
+        address, encoded=address.isascii() and address.isprintable() and " " not in address
+    )
 
 
 async def _read_body(response: aiohttp.ClientResponse) -> bytes | ImageError:

@@ -67,7 +67,7 @@ def from_tables(tables: Iterable[pa.Table]) -> ray.data.Dataset:
 
 def stream(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
     """Run `dataset`, and hand over each block as soon as it is done."""
-    _quieten()
+    quieten()
     return iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
 
 
@@ -78,12 +78,25 @@ def require_shared(location: str | None, what: str) -> None:
         return
     look = ray.remote(num_cpus=0)(files.local_version)
     for node in nodes:
-        there = look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False))
+        there = look.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
+        )
         if ray.get(there.remote(location)) != files.local_version(location):
             raise InputError(
-                f"node {node['NodeManagerAddress']} does not share {what} {location}; "
+                f"node {node['NodeManagerAddress']} does not share {what}; "
                 "on a cluster of several nodes use s3:// or a shared disk"
             )
+
+
+def require_shared_folder(folder: str, what: str) -> None:
+    """Likewise for a folder that the job writes in, which is made if need be."""
+    if not files.is_s3(folder):
+        probe = f"{folder}/.probe-{secrets.token_hex(8)}"
+        files.write(probe, b"")
+        try:
+            require_shared(probe, f"{what} {folder}")
+        finally:
+            files.delete(probe)
 
 
 @contextmanager
@@ -127,12 +140,14 @@ def _private() -> Iterator[None]:
 
 
 def _init(**options: object) -> None:
-    _quieten()
-    level = logging.INFO if _verbose() else logging.ERROR
-    core_level = {} if _verbose() else {"RAY_BACKEND_LOG_LEVEL": "fatal"}
-    with _environment(**core_level), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to exec
-        ray.init(log_to_driver=_verbose(), logging_level=level, **options)
+    quieten()
+    warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to exec
+    if _verbose():
+        ray.init(**options)
+        return
+    # Ray's core writes straight to stderr, even to say that it was told to be quiet.
+    with _environment(RAY_BACKEND_LOG_LEVEL="fatal"), _stderr_closed():
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
 
 
 def _allowed_cpus() -> int | None:
@@ -147,7 +162,7 @@ def _verbose() -> bool:
     return log.isEnabledFor(logging.DEBUG)
 
 
-def _quieten() -> None:
+def quieten() -> None:
     """Keep Ray's libraries off the console. Their log files still get everything."""
     if _verbose():
         return
@@ -169,6 +184,18 @@ def _environment(**values: str) -> Iterator[None]:
                 del os.environ[name]
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def _stderr_closed() -> Iterator[None]:
+    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+        os.close(nowhere)
 
 
 def _deliberate_cause(error: BaseException | None) -> GroupcapError | None:

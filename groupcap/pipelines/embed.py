@@ -63,7 +63,8 @@ def embed_missing(
     if due := census.count_due():
         writer = StoreWriter(store, policy.max_failed)
         with cluster.connected(), Progress("embedding", due, "images") as progress:
-            cluster.require_shared(census.local_example(), "the image")
+            local = census.local_example()
+            cluster.require_shared(local, f"the image {local}")
             for rows in _extract(census, due, store.encoder):
                 writer.add(rows)
                 progress.advance(len(rows))

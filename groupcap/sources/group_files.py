@@ -40,7 +40,9 @@ def long_groups(rows: Iterable[Row], root: str) -> Iterator[Group]:
             own = _own_columns(row, but={"group_id", "role", "image", "image_id", "version"})
             if len({own.get("label"), columns.get("label")} - {None}) > 1:
                 raise row.error(f"group {group_id!r} already has the caption {columns['label']!r}")
-            columns |= {name: value for name, value in own.items() if columns.get(name) in (None, "")}
+            columns |= {
+                name: value for name, value in own.items() if columns.get(name) in (None, "")
+            }
         yield Group.of(group_id, sides["target"], sides["reference"], columns)
 
 

@@ -76,7 +76,9 @@ def gather(pairs: Iterable[tuple[str, T]]) -> Iterator[tuple[str, list[T]]]:
     """
     schema = pa.schema([("key", pa.string()), ("value", pa.binary())])
     tables = (
-        pa.table([[key for key, _ in batch], [pickle.dumps(value) for _, value in batch]], schema=schema)
+        pa.table(
+            [[key for key, _ in batch], [pickle.dumps(value) for _, value in batch]], schema=schema
+        )
         for batch in batched(pairs)
     )
     with open_scratch() as scratch:

@@ -1,8 +1,16 @@
 """Replace a folder of results so that a folder with `_SUCCESS` in it is always whole."""
 
+import gzip
+import json
 import re
+import tempfile
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from groupcap.errors import InputError
 from groupcap.storage import files
@@ -28,6 +36,21 @@ class Staging:
     def add(self, name: str, content: bytes | Path) -> None:
         files.write(self._staged(name), content)
         self._names.append(name)
+
+    def add_json(self, name: str, values: dict[str, Any]) -> None:
+        self.add(name, json.dumps(values, indent=2).encode())
+
+    def add_table(self, name: str, table: pa.Table) -> None:
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression="zstd")
+        self.add(name, sink.getvalue().to_pybytes())
+
+    def add_side_table(self, name: str, rows: Iterable[dict[str, Any]]) -> None:
+        """Gzipped JSON Lines in the folder `name`, which a `**/*.parquet` glob does not meet."""
+        with tempfile.NamedTemporaryFile(prefix="groupcap-") as file:
+            with gzip.open(file.name, "wt", encoding="utf-8") as lines:
+                lines.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+            self.add(f"{name}/part-00000.jsonl.gz", Path(file.name))
 
     def publish(self) -> None:
         files.delete(f"{self.folder}/{SUCCESS}")

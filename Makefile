@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The tests' S3 server is SeaweedFS where micromamba can install it, and moto elsewhere.
+S3_SERVER := $(if $(shell command -v micromamba),.tools/bin/weed)
+
+.PHONY: install test lint
+
+install: .venv/.installed
+
+test: install $(S3_SERVER)
+	$(BIN)/python -m groupcap.dataset.spacy_model
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	touch $@
+
+.tools/bin/weed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge seaweedfs

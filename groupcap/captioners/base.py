@@ -1,0 +1,56 @@
+"""What every captioner takes and gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class GroupBatch:
+    """Groups of any sizes, as rows of one matrix, so that an image in many groups is held once."""
+
+    features: NDArray[np.float16]  # (images, width)
+    targets: NDArray[np.int64]  # (groups, most targets) rows of `features`, or PADDING
+    references: NDArray[np.int64]  # (groups, most references) likewise
+
+    @classmethod
+    def gather(
+        cls,
+        features: NDArray[np.float16],
+        targets: Sequence[Sequence[int] | np.ndarray],
+        references: Sequence[Sequence[int] | np.ndarray],
+    ) -> Self:
+        """Take from `features` only the rows that these groups name."""
+        sides = [_padded(targets), _padded(references)]
+        used = np.unique(np.concatenate([side[side != PADDING] for side in sides]))
+        targets_, references_ = (
+            np.where(side == PADDING, PADDING, np.searchsorted(used, side)) for side in sides
+        )
+        return cls(features[used], targets_, references_)
+
+
+@dataclass(frozen=True)
+class Description:
+    phrases: tuple[str, ...]  # the best first; all different
+    confidence: float  # in the best, from 0 to 1
+    cover: int  # the position of the target that shows it best
+
+
+class Captioner(Protocol):
+    low_confidence: float  # a description below this needs a person's look
+
+    def describe(self, batch: GroupBatch) -> list[Description]:
+        """One description a group. Every group has at least one target."""
+        ...
+
+
+def _padded(rows: Sequence[Sequence[int] | np.ndarray]) -> NDArray[np.int64]:
+    padded = np.full((len(rows), max([1, *map(len, rows)])), PADDING, np.int64)
+    for number, row in enumerate(rows):
+        padded[number, : len(row)] = row
+    return padded

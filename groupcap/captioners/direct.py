@@ -1,0 +1,60 @@
+"""Caption a few groups in this process, with no cluster and no feature store."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from groupcap.captioners.describe import describe_groups
+from groupcap.captioners.model import Model
+from groupcap.features.engines import Engine, load_engine
+from groupcap.features.extract import encode_pixels, read_pixels
+from groupcap.features.store import Features
+from groupcap.groups import Group
+from groupcap.images.address import ImageRef, image_table, locate
+from groupcap.progress import log
+from groupcap.storage.scratch import batched
+
+
+class DirectCaptioner:
+    def __init__(self, model: Model) -> None:
+        self._encoder = model.encoder
+        self._captioner = model.captioner()
+
+    def caption(self, sides: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[dict[str, Any]]:
+        """A row for each pair of target and reference addresses, which may be relative paths."""
+        root = str(Path.cwd())
+        groups = [
+            Group.of("", (locate(a, root) for a in targets), (locate(a, root) for a in references))
+            for targets, references in sides
+        ]
+        images = {
+            image.key: image for group in groups for image in group.targets + group.references
+        }
+        rows = [
+            {
+                "targets": [image._asdict() for image in group.targets],
+                "references": [image._asdict() for image in group.references],
+            }
+            for group in groups
+        ]
+        return describe_groups(rows, self._embed(list(images.values())), self._captioner)
+
+    def _embed(self, images: list[ImageRef]) -> Features:
+        tables = [image_table(batch).drop_columns("name") for batch in batched(images, 64)]
+        rows = pa.concat_tables(
+            encode_pixels(read_pixels(table, self._encoder), self._encoder, self._engine)
+            for table in tables or [image_table([])]
+        )
+        for failure in rows.select(["image", "reason", "detail"]).drop_null().to_pylist():
+            log.warning("{image} was left out: {reason}, {detail}".format(**failure))
+        return Features.from_rows(rows)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        import torch
+
+        cuda = torch.cuda.is_available()
+        return load_engine(self._encoder, cuda=cuda, threads=torch.get_num_threads())

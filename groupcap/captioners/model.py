@@ -1,0 +1,67 @@
+"""A model is data: a JSON config and safetensors files. Loading one runs no pickle."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from groupcap.captioners.base import Captioner
+from groupcap.errors import InputError
+from groupcap.features.encoders import Encoder, find_encoder
+from groupcap.storage import files
+from groupcap.storage.formats import read_manifest
+
+FORMAT_VERSION = 1
+CONFIG = "config.json"
+WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    """Small enough to send to every worker, and readable without PyTorch."""
+
+    name: str  # what the output's `model` column says
+    config: dict[str, Any]
+    weights: bytes
+
+    @classmethod
+    def new(cls, kind: str, encoder: Encoder, config: dict[str, Any], weights: bytes) -> Self:
+        header = {
+            "format_version": FORMAT_VERSION,
+            "kind": kind,
+            "encoder": {"name": encoder.name, "fingerprint": encoder.fingerprint},
+            "weights_sha256": hashlib.sha256(weights).hexdigest(),
+        }
+        return cls(kind, header | config, weights)
+
+    @classmethod
+    def read(cls, folder: str, name: str) -> Self:
+        """From a model's own folder, or from the MLflow folder around it."""
+        inner = next(
+            (f for f in (folder, f"{folder}/data/model") if files.exists(f"{f}/{CONFIG}")), None
+        )
+        if inner is None:
+            raise InputError(f"{name} is not a groupcap model: it has no {CONFIG}")
+        config = read_manifest(files.read(f"{inner}/{CONFIG}"), f"{name}/{CONFIG}", FORMAT_VERSION)
+        model = cls(name, config, files.read(f"{inner}/{WEIGHTS}"))
+        if hashlib.sha256(model.weights).hexdigest() != config["weights_sha256"]:
+            raise InputError(
+                f"{name} is damaged: {WEIGHTS} is not the file that {CONFIG} describes"
+            )
+        if config["encoder"]["fingerprint"] != model.encoder.fingerprint:
+            raise InputError(f"{name} was made for other {model.encoder.name} weights than these")
+        return model
+
+    def write(self, folder: str) -> None:
+        files.write(f"{folder}/{WEIGHTS}", self.weights)
+        files.write(f"{folder}/{CONFIG}", json.dumps(self.config, indent=2).encode())
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return find_encoder(self.config["encoder"]["name"])
+
+    def captioner(self) -> Captioner:
+        from groupcap.captioners.trained import TrainedCaptioner
+
+        return TrainedCaptioner.load(self.config, self.weights, self.encoder.width)

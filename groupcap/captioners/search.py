@@ -1,0 +1,66 @@
+"""Beam search over a batch of groups at once. Shapes: B groups, K beams, V words."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from groupcap.captioners.architecture import SearchOptions
+from groupcap.captioners.network import Decoder, DecoderState
+from groupcap.captioners.vocabulary import BOUNDARY
+
+
+class Hypothesis(NamedTuple):
+    tokens: list[int]
+    log_probability: float
+
+
+def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> list[list[Hypothesis]]:
+    """Each group's K best phrases, the best first.
+
+    A phrase that has ended stays in the beam with its score unchanged. So a group's result does not
+    depend on how long the others in its batch go on.
+    """
+    count, width = len(groups), options.beam
+    state = DecoderState(*(part.repeat_interleave(width, 0) for part in decoder.start(groups)))
+    first_row = width * torch.arange(count, device=groups.device)[:, None]
+    tokens = first_row.new_full((count * width, 1), BOUNDARY)  # (B * K, length so far)
+    scores = groups.new_full((count, width), -math.inf)
+    scores[:, 0] = 0  # the beams are all alike at first, so only one counts
+    ended = torch.zeros_like(tokens[:, 0], dtype=torch.bool)
+
+    for length in range(options.max_words + 1):
+        logits, state = decoder.step(tokens[:, -1], state)
+        gains = logits.log_softmax(-1)  # (B * K, V)
+        gains[:, BOUNDARY + 1 :] += options.word_bonus
+        if length == 0:
+            gains[:, BOUNDARY] = -math.inf
+        if length == options.max_words:
+            gains[:, BOUNDARY + 1 :] = -math.inf
+        gains[ended] = -math.inf
+        gains[ended, BOUNDARY] = 0
+
+        scores, choices = (scores.view(-1, 1) + gains).view(count, -1).topk(width)  # (B, K)
+        parents = (first_row + choices // gains.size(1)).flatten()
+        words = (choices % gains.size(1)).flatten()
+        tokens = torch.cat([tokens[parents], words[:, None]], dim=1)
+        state = DecoderState(*(part[parents] for part in state))
+        ended = words == BOUNDARY
+        if ended.all():
+            break
+
+    phrases = tokens.view(count, width, -1).tolist()
+    return [
+        [
+            _hypothesis(row, score, options)
+            for row, score in zip(*beam, strict=True)
+            if score > -math.inf
+        ]
+        for beam in zip(phrases, scores.tolist(), strict=True)
+    ]
+
+
+def _hypothesis(tokens: list[int], score: float, options: SearchOptions) -> Hypothesis:
+    words = [token for token in tokens if token != BOUNDARY]
+    return Hypothesis(words, score - options.word_bonus * len(words))

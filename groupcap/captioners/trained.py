@@ -1,0 +1,81 @@
+"""The captioner that speaks with a trained network."""
+
+import copy
+import math
+from dataclasses import asdict
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from groupcap.captioners.architecture import Architecture, SearchOptions
+from groupcap.captioners.base import PADDING, Description, GroupBatch
+from groupcap.captioners.network import Network
+from groupcap.captioners.search import beam_search
+from groupcap.captioners.vocabulary import Vocabulary
+
+
+class TrainedCaptioner:
+    """Runs in double precision. In single, rounding varies enough with the shape of a batch to
+    swap two phrases that are all but tied, and a caption would depend on its neighbours.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        vocabulary: Vocabulary,
+        search: SearchOptions,
+        low_confidence: float = 0,
+    ) -> None:
+        self.network = copy.deepcopy(network).double().eval().requires_grad_(False)
+        self.vocabulary = vocabulary
+        self.search = search
+        self.low_confidence = low_confidence
+
+    @classmethod
+    def load(cls, config: dict[str, Any], weights: bytes, feature_width: int) -> Self:
+        vocabulary = Vocabulary(config["vocabulary"])
+        network = Network(feature_width, len(vocabulary), Architecture(**config["architecture"]))
+        network.load_state_dict(safetensors.torch.load(weights))
+        return cls(network, vocabulary, SearchOptions(**config["search"]), config["low_confidence"])
+
+    def dump(self, architecture: Architecture) -> tuple[dict[str, Any], bytes]:
+        """What `load` takes."""
+        config = {
+            "architecture": asdict(architecture),
+            "search": asdict(self.search),
+            "low_confidence": self.low_confidence,
+            "vocabulary": self.vocabulary.words,
+        }
+        tensors = {name: value.float().cpu() for name, value in self.network.state_dict().items()}
+        return config, safetensors.torch.save(tensors)
+
+    @torch.inference_mode()
+    def describe(self, batch: GroupBatch) -> list[Description]:
+        features, targets, references = as_tensors(batch, self.network.project.mean.device)
+        images = self.network.project(features)
+        groups = self.network.encode(images, targets, references)
+        beams = beam_search(self.network.decode, groups, self.search)
+        phrases = [tuple(self.vocabulary.decode(found.tokens) for found in beam) for beam in beams]
+        covers = self._covers(images, targets, [beam[0] for beam in phrases])
+        return [
+            Description(texts, math.exp(beam[0].log_probability), cover)
+            for texts, beam, cover in zip(phrases, beams, covers, strict=True)
+        ]
+
+    def _covers(self, images: Tensor, targets: Tensor, captions: list[str]) -> list[int]:
+        """For each group, the target that makes its caption likeliest when shown alone."""
+        group, position = (targets != PADDING).nonzero(as_tuple=True)
+        alone = targets[group, position][:, None]
+        vectors = self.network.encode(images, alone, alone[:, :0])
+        tokens = self.vocabulary.encode(captions).to(targets.device)
+        surprise = images.new_full(targets.shape, math.inf)
+        surprise[group, position] = self.network.surprise(vectors, tokens[group])
+        return surprise.round(decimals=9).argmin(1).tolist()  # rounded, so that copies tie
+
+
+def as_tensors(batch: GroupBatch, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    arrays = batch.features, batch.targets, batch.references
+    features, targets, references = (torch.as_tensor(array, device=device) for array in arrays)
+    return features, targets, references

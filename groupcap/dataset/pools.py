@@ -1,0 +1,64 @@
+"""A phrase's pool of images, and drawing groups from it. Images are numbers here."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+TARGETS = 5
+REFERENCES = 15
+_GROUPS_A_PHRASE = 3  # at most, so that the commonest phrases do not decide a score
+
+Images = NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The images that a phrase was said of, and those that share only its subject."""
+
+    phrase: str
+    type: str
+    subject: str
+    targets: Images
+    votes: NDArray[np.int32]  # for each target, how many of its captions hold the phrase
+    context: Images  # all that show the subject, ascending; one array serves all its phrases
+    shown: Images  # the part of the context that may show the whole phrase, ascending
+
+    @property
+    def n_references(self) -> int:
+        return len(self.context) - len(self.shown)
+
+    def draw_targets(self, count: int, rng: np.random.Generator, agreement: float = 0) -> Images:
+        """Each target's chance is its votes to the power of `agreement`."""
+        weights = self.votes.astype(np.float64) ** agreement
+        count = min(count, len(self.targets))
+        return rng.choice(self.targets, count, replace=False, p=weights / weights.sum())
+
+    def draw_references(self, count: int, rng: np.random.Generator) -> Images:
+        """From the context less `shown`, without ever making that list."""
+        ranks = rng.choice(self.n_references, min(count, self.n_references), replace=False)
+        return self.context[ranks + np.searchsorted(self._references_before, ranks, side="right")]
+
+    @cached_property
+    def _references_before(self) -> NDArray[np.intp]:
+        """For each of `shown`, the number of references ahead of it in the context."""
+        return np.searchsorted(self.context, self.shown) - np.arange(len(self.shown))
+
+
+class Example(NamedTuple):
+    phrase: str
+    targets: Images
+    references: Images
+
+
+def fixed_examples(pools: Iterable[Pool], seed: int) -> Iterator[Example]:
+    """A few groups of 5 and 15 for each phrase, which share no target."""
+    for pool in pools:
+        rng = np.random.default_rng([seed, zlib.crc32(pool.phrase.encode())])
+        count = min(len(pool.targets) // TARGETS, _GROUPS_A_PHRASE)
+        for targets in pool.draw_targets(count * TARGETS, rng).reshape(count, TARGETS):
+            yield Example(pool.phrase, targets, pool.draw_references(REFERENCES, rng))

@@ -1,0 +1,76 @@
+"""Labelled groups -> captions -> scores."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+
+from groupcap.errors import InputError
+from groupcap.evaluation import meteor, metrics
+from groupcap.features.store import FeatureStore
+from groupcap.features.writer import MAX_FAILED, FailurePolicy
+from groupcap.groups import Group
+from groupcap.pipelines import cluster
+from groupcap.pipelines.caption import caption_groups, resolve_model
+from groupcap.pipelines.embed import embed_missing
+from groupcap.sources.inputs import read_groups
+from groupcap.storage.files import Location
+from groupcap.storage.scratch import open_scratch
+from groupcap.storage.spool import GroupSpool
+from groupcap.summaries import EvaluateSummary
+
+
+def evaluate(
+    groups: Location,
+    *,
+    model: Location,
+    images: Location | None = None,
+    store: Location | None = None,
+    max_failed: float = MAX_FAILED,
+    retry_failed: bool = False,
+) -> EvaluateSummary:
+    """Score a model's captions against the `caption` column of a groups file."""
+    started = time.monotonic()
+    policy = FailurePolicy(max_failed, retry_failed)
+    resolved = resolve_model(model)
+    feature_store = FeatureStore(store, resolved.encoder)
+    labelled = _Labelled(read_groups(groups, images))
+    with open_scratch() as scratch:
+        spool = GroupSpool(labelled, scratch)
+        if not spool.count:
+            raise InputError(f"{groups}: no group has a caption to score against")
+        with cluster.connected():
+            cluster.require_shared_folder(feature_store.root, "the feature store")
+            counts, _ = embed_missing(spool.images(), feature_store, scratch, policy)
+            captions, labels = [], []
+            for rows in caption_groups(spool, resolved, feature_store):
+                captions += rows["caption"].to_pylist()
+                labels += rows["label"].to_pylist()
+    scores, left_out = metrics.score(captions, labels), {}
+    if reason := meteor.why_unavailable():
+        left_out["meteor"] = reason
+    else:
+        scores["meteor"] = meteor.meteor(captions, labels)
+    return EvaluateSummary(
+        **asdict(counts),
+        model=resolved.name,
+        groups=spool.count,
+        unlabelled=labelled.skipped,
+        scores=scores,
+        left_out=left_out,
+        seconds=round(time.monotonic() - started, 1),
+    )
+
+
+class _Labelled:
+    """The groups that have a label, with no other column, and a count of the rest."""
+
+    def __init__(self, groups: Iterable[Group]) -> None:
+        self._groups = groups
+        self.skipped = 0
+
+    def __iter__(self) -> Iterator[Group]:
+        for group in self._groups:
+            if metrics.words(label := group.columns.get("label")):
+                yield replace(group, columns={"label": label})
+            else:
+                self.skipped += 1

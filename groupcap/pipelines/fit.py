@@ -1,0 +1,139 @@
+"""Run the training loop on Ray Train's workers, with a checkpoint after every epoch."""
+
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+import ray.train
+import ray.train.torch
+import torch
+from ray.util.queue import Empty, Queue
+
+from groupcap.captioners.model import Model
+from groupcap.dataset.folder import Dataset
+from groupcap.errors import InputError, RunError
+from groupcap.features.store import FeatureStore
+from groupcap.pipelines import cluster
+from groupcap.storage import files, s3
+from groupcap.training.data import TrainingData
+from groupcap.training.learner import Learner, Placement
+from groupcap.training.recipe import Recipe
+
+_RESTARTS = 3  # after a worker dies
+_MOST_THREADS = 8  # a worker; the network is too small to use more
+
+History = list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Job:
+    dataset: Dataset
+    store: FeatureStore
+    recipe: Recipe
+    workers: int
+    checkpoints: str
+    name: str  # Ray Train resumes from the checkpoints of the same name
+
+    def check_cluster(self) -> None:
+        """Refuse what would otherwise wait for ever, or fail at the first checkpoint."""
+        most, unit = (
+            (cluster.gpus(), "GPUs") if cluster.gpus() else (2 * cluster.cpus(), "halves of a CPU")
+        )
+        if self.workers > most:
+            raise InputError(
+                f"--workers {self.workers} needs as many {unit}; the cluster has {most}"
+            )
+        cluster.require_shared_folder(self.store.root, "the feature store")
+        cluster.require_shared_folder(self.checkpoints, "the checkpoint folder")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Model
+    history: History
+    samples: list[dict[str, Any]]
+    resumed_from_epoch: int
+
+
+def fit(job: Job, on_epoch: Callable[[History], None]) -> Outcome:
+    """Train to the end. `on_epoch` is called in this process, with the history so far."""
+    news = Queue(actor_options={"num_cpus": 0})
+    trainer = _trainer(job, news)
+    cluster.quieten()
+    finished: Future[object] = Future()
+    Thread(target=_run_into, args=(finished, trainer.fit), daemon=True).start()
+    outcome = None
+    while not (finished.done() and news.empty()):
+        with suppress(Empty):
+            if isinstance(message := news.get(timeout=0.2), Outcome):
+                outcome = message
+            else:
+                on_epoch(message)
+    news.shutdown()
+    if error := finished.exception():
+        raise RunError(f"training failed; run it again to resume. {error}") from error
+    assert outcome is not None
+    return outcome
+
+
+def _run_into(future: Future[object], work: Callable[[], object]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
+
+
+def _trainer(job: Job, news: Queue) -> ray.train.torch.TorchTrainer:
+    on_s3, gpu = files.is_s3(job.checkpoints), cluster.gpus() > 0
+    threads = max(1, min(cluster.cpus() // job.workers, _MOST_THREADS))
+    return ray.train.torch.TorchTrainer(
+        _work,
+        train_loop_config={"job": ray.put(job), "news": news, "threads": threads},
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=job.workers,
+            use_gpu=gpu,
+            resources_per_worker={"GPU": 1} if gpu else {"CPU": threads / 2},
+        ),
+        run_config=ray.train.RunConfig(
+            name=job.name,
+            storage_path=job.checkpoints.removeprefix("s3://"),
+            storage_filesystem=s3.arrow_filesystem() if on_s3 else None,
+            failure_config=ray.train.FailureConfig(
+                max_failures=_RESTARTS, controller_failure_limit=_RESTARTS
+            ),
+            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),  # each holds the best too
+        ),
+    )
+
+
+def _work(config: dict[str, Any]) -> None:
+    job: Job = ray.get(config["job"])
+    torch.set_num_threads(config["threads"])
+    rank = ray.train.get_context().get_world_rank()
+    placement = Placement(
+        rank, job.workers, ray.train.torch.get_device(), ray.train.torch.prepare_model
+    )
+    learner = Learner(TrainingData.load(job.dataset, job.store), job.recipe, placement)
+    if checkpoint := ray.train.get_checkpoint():
+        with checkpoint.as_directory() as folder:
+            learner.restore(Path(folder))
+    resumed_from_epoch = len(learner.history)
+
+    for _ in range(resumed_from_epoch, job.recipe.epochs):
+        learner.run_epoch()
+        if rank > 0:
+            ray.train.report({})
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            learner.save(Path(folder))
+            ray.train.report(learner.history[-1], ray.train.Checkpoint.from_directory(folder))
+        config["news"].put(learner.history)
+
+    if rank == 0:
+        model, samples = learner.finish(job.store.encoder)
+        config["news"].put(Outcome(model, learner.history, samples, resumed_from_epoch))

@@ -1,0 +1,43 @@
+"""Captions -> scene graphs -> phrases."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from groupcap.dataset import spacy_model
+from groupcap.dataset.phrases import phrases
+from groupcap.dataset.scene_graphs import parse_captions
+from groupcap.storage.scratch import batched
+
+_WORTH_A_CLUSTER = 20_000  # captions; fewer are done sooner than Ray could start and share them
+_WAVE = 1_000_000
+_BLOCK = 1000
+
+
+@dataclass(frozen=True)
+class ParsedCaption:
+    caption: str
+    tuples: list[list[str]]  # each [object, attribute] or [subject, relation, object]
+    phrases: list[str]
+
+
+def parse(captions: Iterable[str]) -> Iterator[ParsedCaption]:
+    """Each caption's scene graph, and the phrases that `build` would take from it, in order."""
+    spacy_model.ensure()
+    for wave in batched([captions] if isinstance(captions, str) else captions, _WAVE):
+        yield from _parse(wave) if len(wave) < _WORTH_A_CLUSTER else _parse_on_ray(wave)
+
+
+def _parse(captions: list[str]) -> Iterator[ParsedCaption]:
+    for caption, graph in zip(captions, parse_captions(captions), strict=True):
+        yield ParsedCaption(caption, graph.tuples, [phrase.text for phrase in phrases(graph)])
+
+
+def _parse_on_ray(captions: list[str]) -> Iterator[ParsedCaption]:
+    import ray
+
+    from groupcap.pipelines import cluster
+
+    with cluster.connected():
+        task = ray.remote(lambda block: list(_parse(block)))
+        for result in [task.remote(block) for block in batched(captions, _BLOCK)]:
+            yield from ray.get(result)

@@ -1,0 +1,106 @@
+"""Dataset and features -> Ray Train -> MLflow registry."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict
+from typing import Any
+
+from groupcap import registry
+from groupcap.dataset.folder import Dataset
+from groupcap.errors import InputError
+from groupcap.features.encoders import find_encoder
+from groupcap.features.store import FeatureStore
+from groupcap.features.writer import MAX_FAILED, FailurePolicy
+from groupcap.pipelines import cluster
+from groupcap.pipelines.embed import embed_missing
+from groupcap.pipelines.fit import Job, fit
+from groupcap.progress import log
+from groupcap.storage import files
+from groupcap.storage.files import Location
+from groupcap.storage.scratch import open_scratch
+from groupcap.summaries import TrainSummary
+from groupcap.training.recipe import resolve_recipe
+
+
+def train(
+    dataset: Location,
+    *,
+    register: str,
+    workers: int = 1,
+    preset: str = "default",
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    block: str | None = None,
+    seed: int | None = None,
+    encoder: str = "resnet50",
+    checkpoints: Location | None = None,
+    store: Location | None = None,
+    max_failed: float = MAX_FAILED,
+    retry_failed: bool = False,
+) -> TrainSummary:
+    """Train a captioner, and register the best epoch as the next version of the model `register`.
+
+    If a run with the same name, dataset and recipe was cut short, this one carries on from its
+    last epoch.
+    """
+    started = time.monotonic()
+    recipe = resolve_recipe(
+        preset, block, epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed
+    )
+    if not 1 <= workers <= recipe.batch_size:
+        raise InputError(f"--workers must be from 1 to the batch size, {recipe.batch_size}")
+    registry.check_name(register)
+    policy = FailurePolicy(max_failed, retry_failed)
+    feature_store = FeatureStore(store, find_encoder(encoder))
+    folder = files.absolute(dataset)
+    data = Dataset.read(folder)
+    config = {
+        "dataset_fingerprint": data.fingerprint,
+        "encoder": encoder,
+        "encoder_fingerprint": feature_store.encoder.fingerprint,
+        **asdict(recipe),
+    }
+    key = f"{register}-{hashlib.sha256(json.dumps(config).encode()).hexdigest()[:16]}"
+    root = files.absolute(checkpoints or f"{feature_store.root}/_checkpoints")
+    job = Job(data, feature_store, recipe, workers, root, key)
+
+    with open_scratch() as scratch, cluster.connected():
+        job.check_cluster()
+        run = registry.Run(register, key, {"dataset": folder, "workers": workers, **config})
+
+        def on_epoch(history: list[dict[str, float]]) -> None:
+            run.log_epochs(history)
+            log.info(_epoch_line(history[-1], recipe.epochs))
+
+        try:
+            counts, _ = embed_missing([data.images], feature_store, scratch, policy)
+            log.info(f"training on {len(data.pools['train']):,} phrases")
+            outcome = fit(job, on_epoch)
+        except BaseException:
+            run.fail()
+            raise
+    results = outcome.model.config["training"]
+    run.log_epochs(outcome.history)
+    run.log_metrics({name: results[name] for name in ("best_epoch", "validation", "test")})
+    run.log_table("sample_captions", outcome.samples)
+    uri = run.register(outcome.model, register)
+    files.delete_folder(f"{root}/{key}")  # so that the same command trains afresh
+    return TrainSummary(
+        **asdict(counts),
+        model=uri,
+        run_id=run.id,
+        best_epoch=results["best_epoch"],
+        resumed_from_epoch=outcome.resumed_from_epoch,
+        validation=results["validation"],
+        test=results["test"],
+        seconds=round(time.monotonic() - started, 1),
+    )
+
+
+def _epoch_line(entry: dict[str, Any], epochs: int) -> str:
+    line = f"  epoch {entry['epoch']} of {epochs}: loss {entry['train_loss']:.3f}"
+    if "val_cider" in entry:
+        line += f", validation word_acc {entry['val_word_acc']:.1f}, cider {entry['val_cider']:.2f}"
+    return line

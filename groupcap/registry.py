@@ -1,0 +1,206 @@
+"""Runs and models in MLflow. This is the only module that imports it."""
+
+import logging
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import mlflow.pyfunc
+import pandas as pd
+from filelock import FileLock
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types.schema import Array, ColSpec, DataType, Schema
+
+from groupcap import home
+from groupcap.captioners.direct import DirectCaptioner
+from groupcap.captioners.model import Model
+from groupcap.errors import InputError, RunError
+from groupcap.progress import log
+
+EXPERIMENT = "groupcap"  # unless MLFLOW_EXPERIMENT_NAME names another
+
+_MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:/(?P<version>\d+)|@(?P<alias>[\w-]+))")
+_RESUME_TAG = "groupcap.resume_key"
+_TEXTS = Array(DataType.string)
+_SIGNATURE = ModelSignature(
+    inputs=Schema([ColSpec(_TEXTS, "targets"), ColSpec(_TEXTS, "references", required=False)]),
+    outputs=Schema(
+        [
+            ColSpec(DataType.string, "caption", required=False),
+            ColSpec(DataType.double, "confidence"),
+            ColSpec(_TEXTS, "alternatives"),
+            ColSpec(DataType.string, "status"),
+            ColSpec(DataType.string, "cover", required=False),
+            ColSpec(DataType.long, "n_targets"),
+            ColSpec(DataType.long, "n_references"),
+        ]
+    ),
+)
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(
+            f"a model's name is made of letters, digits, '_', '.' and '-': not {name!r}"
+        )
+
+
+def fetch_model(uri: str) -> Model:
+    """The model at `models:/NAME/VERSION` or `models:/NAME@ALIAS`, named by its version."""
+    if not (parts := _MODEL_URI.fullmatch(uri)):
+        raise InputError(f"{uri}: expected models:/NAME/VERSION or models:/NAME@ALIAS")
+    with _mlflow() as client, tempfile.TemporaryDirectory(prefix="groupcap-") as folder:
+        try:
+            if parts["alias"]:
+                found = client.get_model_version_by_alias(parts["name"], parts["alias"])
+            else:
+                found = client.get_model_version(parts["name"], parts["version"])
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise InputError(f"{uri} is not in the registry: {error.message}") from error
+            raise
+        name = f"models:/{found.name}/{found.version}"
+        source = client.get_model_version_download_uri(found.name, found.version)
+        copy = mlflow.artifacts.download_artifacts(
+            source, dst_path=folder, tracking_uri=client.tracking_uri
+        )
+        return Model.read(copy.rstrip("/"), name)
+
+
+class Run:
+    """An MLflow run that a job can pick up again, by its key, for as long as it is unfinished."""
+
+    def __init__(self, name: str, key: str, config: Mapping[str, Any]) -> None:
+        with _mlflow() as client:
+            experiment = _experiment(client)
+            unfinished = f"tags.`{_RESUME_TAG}` = '{key}' AND status != 'FINISHED'"
+            earlier = client.search_runs([experiment], unfinished, max_results=1)
+            run = (
+                earlier[0]
+                if earlier
+                else client.create_run(experiment, tags={_RESUME_TAG: key}, run_name=name)
+            )
+            self.id: str = run.info.run_id
+            self._logged_epochs = int(run.data.metrics.get("epoch", 0))
+            client.update_run(self.id, status="RUNNING")
+            params = [Param(k, str(v)) for k, v in _flatten(config) if k not in run.data.params]
+            client.log_batch(self.id, params=params)
+            client.log_dict(self.id, dict(config), "config.json")
+
+    def log_epochs(self, history: Sequence[Mapping[str, float]]) -> None:
+        """Add to the curves the epochs that they lack."""
+        for entry in history[self._logged_epochs :]:
+            self.log_metrics(entry, step=int(entry["epoch"]))
+            self._logged_epochs += 1
+
+    def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
+        now = int(time.time() * 1000)
+        with _mlflow() as client:
+            client.log_batch(
+                self.id, [Metric(k, value, now, step) for k, value in _flatten(metrics)]
+            )
+
+    def log_table(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            with _mlflow() as client:
+                client.log_table(self.id, pd.DataFrame(rows), f"{name}.json")
+
+    def register(self, model: Model, name: str) -> str:
+        """Make `model` the next version of `name`, finish the run, and return the model's URI."""
+        with _mlflow() as client, tempfile.TemporaryDirectory(prefix="groupcap-") as folder:
+            model.write(f"{folder}/model")
+            mlflow.pyfunc.save_model(
+                f"{folder}/saved",
+                loader_module=__name__,
+                data_path=f"{folder}/model",
+                signature=_SIGNATURE,
+                pip_requirements=[_requirement()],
+            )
+            client.log_artifacts(self.id, f"{folder}/saved", "model")
+            if not client.search_registered_models(f"name = '{name}'"):
+                client.create_registered_model(name)
+            source = f"{client.get_run(self.id).info.artifact_uri}/model"
+            version = client.create_model_version(name, source, run_id=self.id).version
+            client.set_terminated(self.id)
+        return f"models:/{name}/{version}"
+
+    def fail(self) -> None:
+        with _mlflow() as client:
+            client.set_terminated(self.id, "FAILED")
+
+
+class _Pyfunc:
+    def __init__(self, model: Model) -> None:
+        self._captioner = DirectCaptioner(model)
+
+    def predict(self, groups: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        references = groups.get("references", [None] * len(groups))
+        rows = self._captioner.caption(
+            (list(ours), list(theirs) if pd.api.types.is_list_like(theirs) else [])
+            for ours, theirs in zip(groups["targets"], references, strict=True)
+        )
+        return pd.DataFrame(rows, index=groups.index, columns=_SIGNATURE.outputs.input_names())
+
+
+def _load_pyfunc(path: str) -> _Pyfunc:
+    """MLflow calls this. Every registered model names this module, so neither may move."""
+    return _Pyfunc(Model.read(path, path))
+
+
+@contextmanager
+def _mlflow() -> Iterator[mlflow.MlflowClient]:
+    if not log.isEnabledFor(logging.DEBUG):
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+    try:
+        with redirect_stdout(None):  # MLflow prints links there, and stdout is the summary's
+            uri = None if mlflow.is_tracking_uri_set() else _local_database(home.data_dir())
+            yield mlflow.MlflowClient(uri, uri)
+    except MlflowException as error:
+        raise RunError(f"MLflow: {error.message}") from error
+
+
+@cache
+def _local_database(folder: Path) -> str:
+    uri = f"sqlite:///{folder}/mlflow.db"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "mlflow.lock"):  # processes that create the tables at once crash
+        client = mlflow.MlflowClient(uri, uri)
+        client.search_experiments(max_results=1)
+        client.search_registered_models(max_results=1)
+    return uri
+
+
+def _experiment(client: mlflow.MlflowClient) -> str:
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME", EXPERIMENT)
+    if found := client.get_experiment_by_name(name):
+        return found.experiment_id
+    # With a database and no server, artifacts would go under the current folder.
+    serverless = client.tracking_uri.startswith("sqlite:")
+    return client.create_experiment(
+        name, (home.data_dir() / "artifacts").as_uri() if serverless else None
+    )
+
+
+def _requirement() -> str:
+    try:
+        return f"groupcap>={metadata.version('groupcap')}"
+    except metadata.PackageNotFoundError:  # shipped to a cluster as a working directory
+        return "groupcap"
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

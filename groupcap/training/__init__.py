@@ -1,0 +1,1 @@
+"""Training a network: the recipe, the stream of groups, and the loop. No Ray, no MLflow."""

@@ -1,0 +1,68 @@
+"""Everything that decides what a training run learns."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from groupcap.captioners.architecture import Architecture, SearchOptions
+from groupcap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    architecture: Architecture = field(default_factory=Architecture)
+    search: SearchOptions = field(default_factory=SearchOptions)
+
+    epochs: int = 10
+    epoch_groups: int | None = 6400  # None: as many as it takes to use every target once
+    batch_size: int = 64  # over all workers
+    learning_rate: float = 2e-3
+    schedule: str = "cosine"  # after a warm-up; or "constant"
+    weight_decay: float = 0.05
+    seed: int = 0
+
+    frequency: float = 0.5  # a phrase's chance is its number of targets to this power
+    agreement: float = 1.0  # a target's chance is its votes to this power
+    irregular: float = 0.3  # the share of groups whose sizes are not 5 and 15
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "learning_rate"):
+            if not 0 < (value := getattr(self, name)) < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} must be above 0, not {value}")
+        if self.seed < 0:
+            raise InputError(f"--seed cannot be negative: {self.seed}")
+
+    def rate_at(self, progress: float) -> float:
+        """The learning rate when `progress`, from 0 to 1, of the steps are done."""
+        if self.schedule == "constant":
+            return self.learning_rate
+        warm_up = min(1.0, progress / 0.1)
+        return self.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2
+
+
+PRESETS = {
+    "default": Recipe(),
+    # Section 5.1, for Conceptual Captions. For Stock Captions the rate was 1e-4.
+    "paper": Recipe(
+        architecture=Architecture(block="literal"),
+        search=SearchOptions(word_bonus=0.0),
+        epochs=100,
+        epoch_groups=None,
+        batch_size=512,
+        learning_rate=5e-5,
+        schedule="constant",
+        weight_decay=0.0,  # which makes AdamW plain Adam
+        frequency=1.0,
+        agreement=0.0,
+    ),
+}
+
+
+def resolve_recipe(preset: str, block: str | None, **changes: Any) -> Recipe:
+    """A preset with the changes that are not None."""
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+    recipe = PRESETS[preset]
+    if block is not None:
+        recipe = replace(recipe, architecture=replace(recipe.architecture, block=block))
+    return replace(recipe, **{name: value for name, value in changes.items() if value is not None})

@@ -1,0 +1,82 @@
+"""On the real weights and real photos."""
+
+import dataclasses
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skimage.data
+import timm
+import torch
+from safetensors.torch import load_file
+
+from groupcap import RunError
+from groupcap.features.backbones import build_backbone
+from groupcap.features.encoders import RESNET50
+from groupcap.features.engines import CpuEngine, HalfEngine, has_bfloat16
+from groupcap.images.decode import decode
+
+
+@pytest.fixture(scope="module")
+def pixels():
+    names = ["chelsea.png", "coffee.png", "rocket.jpg", "astronaut.png"]
+    return np.stack(
+        [decode(Path(skimage.data.data_dir, n).read_bytes(), 224).pixels for n in names]
+    )
+
+
+@pytest.fixture(scope="module")
+def reference(pixels):
+    """timm's own forward pass."""
+    net = timm.create_model("resnet50").eval()
+    net.load_state_dict(load_file(RESNET50.weights()))
+    mean, deviation = (np.float32(net.pretrained_cfg[name]) for name in ("mean", "std"))
+    images = torch.tensor((pixels / np.float32(255) - mean) / deviation).permute(0, 3, 1, 2)
+    with torch.no_grad():
+        maps = net.forward_features(images)
+        assert net.forward_head(maps)[0].argmax() in range(281, 286)  # ImageNet's cats
+        return net.forward_head(maps, pre_logits=True)
+
+
+def least_cosine(features, reference):
+    return torch.cosine_similarity(torch.tensor(features), reference).min()
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_the_cpu_engine_agrees_with_pytorch(bfloat16, pixels, reference):
+    if bfloat16 and not has_bfloat16():
+        pytest.skip("this processor has no bfloat16")
+    engine = CpuEngine(RESNET50, bfloat16=bfloat16)
+    features = engine(pixels)
+    assert features.shape == (4, 2048)
+    assert least_cosine(features, reference) > 0.999
+    assert np.array_equal(engine(pixels[2:3]), features[2:3])
+
+
+def test_half_precision_agrees_with_pytorch(pixels, reference):
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    engine = HalfEngine(build_backbone(RESNET50, RESNET50.weights()), device)
+    assert least_cosine(engine(pixels[:1]), reference[:1]) > 0.999
+
+
+def test_other_weights_are_refused():
+    other = dataclasses.replace(RESNET50, sha256="0" * 64)
+    assert other.fingerprint != RESNET50.fingerprint
+    with pytest.raises(RunError, match=f"its SHA-256 is {RESNET50.sha256}"):
+        other.weights()
+
+
+def test_the_fingerprint_is_the_one_that_stores_and_models_hold():
+    assert RESNET50.fingerprint == "02430fdc9644dd4a"
+
+
+def test_looking_for_bfloat16_loads_no_telemetry():
+    script = """
+import sys
+sys.modules["openvino_telemetry"] = None  # so that a regression fails without sending anything
+from groupcap.features.engines import has_bfloat16
+has_bfloat16()
+print([name for name in sys.modules if name.startswith("openvino.tools.ovc")])"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -1,0 +1,113 @@
+import dataclasses
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import lance
+import pyarrow as pa
+import pytest
+from support.samples import store_rows
+
+from groupcap import InputError, RunError
+from groupcap.features.census import Census
+from groupcap.features.encoders import RESNET50
+from groupcap.features.store import FeatureStore
+from groupcap.features.writer import StoreWriter
+from groupcap.images.address import ImageRef, image_table
+from groupcap.storage import files
+from groupcap.storage.scratch import open_scratch
+
+NARROW = dataclasses.replace(RESNET50, width=4)
+
+
+def new_store(folder):
+    store = FeatureStore(folder, NARROW)
+    store.create()
+    return store
+
+
+def values(store, keys):
+    found = store.read(keys)
+    return {key: found.vectors[row, 0] for key, row in found.row_of.items()}
+
+
+def test_the_first_feature_wins_and_failures_have_none(folder):
+    store = new_store(folder)
+    store.append(store_rows({"a": 1, "b": "timeout", "c": "empty"}, 4))
+    store.append(store_rows({"a": 2, "b": 3}, 4))
+    assert values(store, ["a", "b", "c", "d"]) == {"a": 1, "b": 3}
+    assert values(store, []) == values(store, ["c"]) == {}
+
+
+def test_jobs_that_start_together_lose_no_rows(folder):
+    def job(number):
+        new_store(folder).append(store_rows({str(number): number}, 4))
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(job, range(8)))
+    assert values(new_store(folder), list("01234567")) == {str(n): n for n in range(8)}
+
+
+def test_a_late_creator_leaves_the_table_alone(folder, monkeypatch):
+    new_store(folder).append(store_rows({"a": 1}, 4))
+    monkeypatch.setattr(files, "walk", lambda uri: iter(()))  # it looked before the table was there
+    assert values(new_store(folder), ["a"]) == {"a": 1}
+
+
+def test_tidying_merges_and_indexes_without_changing_a_read(tmp_path):
+    store = new_store(tmp_path)
+    for number in range(20):
+        store.append(store_rows({str(number): number, "0": number}, 4))
+        store.tidy()
+    table = lance.dataset(store.uri)
+    assert len(table.get_fragments()) < 8
+    assert table.stats.index_stats("key_idx")["num_indexed_rows"] > 20
+    assert values(store, [str(n) for n in range(20)]) == {str(n): n for n in range(20)}
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    store = new_store(tmp_path)
+    lance.dataset(store.uri).update_schema_metadata({"groupcap.format_version": "2"})
+    with pytest.raises(InputError, match=r"format version 2.*upgrade"):
+        store.read(["a"])
+
+
+@pytest.mark.parametrize("others", [0, 7000], ids=["by scan", "by look-up"])
+@pytest.mark.parametrize(
+    ("retry", "due"), [(False, ["new", "slow", "old"]), (True, ["new", "dead", "slow", "old"])]
+)
+def test_the_census_says_what_is_worth_reading(tmp_path, others, retry, due):
+    store, now = new_store(tmp_path), int(time.time())
+    store.append(
+        store_rows({"old": "not_found", "kept": 1, "dead": "timeout"}, 4, now - 31 * 86400)
+    )
+    recent = {"dead": "not_found", "slow": "timeout", "kept": "timeout"}
+    store.append(store_rows(recent | dict.fromkeys(map(str, range(others)), 1), 4, now))
+    keys = ["new", "dead", "kept", "slow", "new", "old"]
+    with open_scratch() as scratch:
+        census = Census(
+            [image_table([ImageRef(k, f"/{k}", k) for k in keys])], store, scratch, retry
+        )
+        assert (census.images, census.count_stored()) == (5, 1)
+        rows = pa.concat_tables(census.due(2)).to_pydict()
+    assert rows["key"] == due
+    assert rows["first_attempt"] == [key == "new" for key in due]
+
+
+def attempts(good, bad, first=True):
+    outcomes = {f"a{n}": 1 for n in range(good)} | {f"b{n}": "not_found" for n in range(bad)}
+    return store_rows(outcomes, 4).append_column("first_attempt", [[first] * (good + bad)])
+
+
+@pytest.mark.parametrize("rows", [attempts(70, 30), attempts(0, 19), attempts(0, 300, first=False)])
+def test_ordinary_failures_are_stored(tmp_path, rows):
+    writer = StoreWriter(store := new_store(tmp_path), 0.5)
+    writer.add(rows)
+    writer.finish()
+    assert lance.dataset(store.uri).count_rows() == len(rows)
+
+
+def test_a_broken_source_stops_the_run_early_and_is_not_remembered(tmp_path):
+    writer = StoreWriter(store := new_store(tmp_path), 0.5)
+    with pytest.raises(RunError, match=r"190 of the first 200 .* not_found, as in /b0"):
+        writer.add(attempts(10, 190))
+    assert lance.dataset(store.uri).to_table()["reason"].to_pylist() == [None] * 10

@@ -1,0 +1,125 @@
+import json
+import os
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+from support.samples import COLOURS, ball, run_command, side_table, write_jsonl
+from support.servers import BIN, ROOT
+
+import groupcap
+from groupcap import registry
+from groupcap.evaluation import meteor
+from groupcap.groups import CAPTION_SCHEMA
+from groupcap.storage import files, s3
+
+GROUPS = [
+    {
+        "group_id": "reds",
+        "targets": ["red-1.jpg", "red-2.jpg", "broken.jpg"],
+        "references": ["blue-1.jpg", "absent.jpg"],
+        "caption": "red ball",
+        "owner": {"id": 7},
+    },
+    {"group_id": "alone", "targets": ["blue-1.jpg"]},
+    {"group_id": "lost", "targets": ["absent.jpg"], "caption": "green ball"},
+]
+
+
+def read_output(folder):
+    if files.is_s3(folder):
+        return pq.read_table(folder.removeprefix("s3://"), filesystem=s3.arrow_filesystem())
+    return pq.read_table(folder)
+
+
+def test_the_output_is_one_row_a_group_with_its_side_files(trained, corpus, folder, tmp_path):
+    groups = write_jsonl(tmp_path / "groups.jsonl", GROUPS)
+    summary = groupcap.caption(groups, images=corpus, model=trained.model, out=folder)
+    table = read_output(folder)
+    assert table.column_names == [*CAPTION_SCHEMA.names, "label", "owner"]
+    columns = ["group_id", "caption", "n_targets", "n_references", "label", "owner"]
+    assert [tuple(row.values()) for row in table.select(columns).to_pylist()] == [
+        ("reds", "red ball", 2, 1, "red ball", {"id": 7}),
+        ("alone", "blue ball", 1, 0, None, None),
+        ("lost", None, 0, 0, "green ball", None),
+    ]
+    reds, _, lost = table.to_pylist()
+    assert reds["cover"] in ("red-1.jpg", "red-2.jpg")
+    assert len({reds["caption"], *reds["alternatives"]}) == 3
+    assert 0 < reds["confidence"] <= 1
+    assert (lost["status"], lost["cover"], lost["model"]) == ("no_images", None, "models:/balls/1")
+    assert [row["image"] for row in side_table(folder, "_failures")] == ["broken.jpg", "absent.jpg"]
+    assert (summary.images, summary.embedded, summary.cached, summary.failed) == (5, 0, 3, 2)
+    assert json.loads(files.read(f"{folder}/_run.json")) == vars(summary)
+    assert files.exists(f"{folder}/_SUCCESS")
+
+
+def test_row_order_and_the_number_of_workers_change_nothing(trained, corpus, tmp_path):
+    names = [f"{colour}-{number}.jpg" for number in range(40) for colour in COLOURS]
+    groups = [
+        {
+            "group_id": f"{n:04}",
+            "targets": names[n % 150 :][: 1 + n % 7],
+            "references": names[: n % 17],
+        }
+        for n in range(1100)
+    ]
+    backwards = [group | {"targets": group["targets"][::-1]} for group in groups[300::-1]]
+    results = []
+    for rows in (groups, backwards):  # three blocks on two workers, then one block, to one folder
+        source = write_jsonl(tmp_path / "groups.jsonl", rows)
+        groupcap.caption(source, images=corpus, model=trained.model, out=tmp_path / "out")
+        results.append(pq.read_table(tmp_path / "out").to_pylist())
+    assert len(results[0]) == 1100
+    assert results[1] == results[0][300::-1]
+
+
+def test_no_groups_give_an_empty_table_with_the_usual_columns(trained, tmp_path):
+    groupcap.caption(write_jsonl(tmp_path / "g", []), model=trained.model, out=tmp_path / "out")
+    assert pq.read_table(tmp_path / "out") == CAPTION_SCHEMA.empty_table()
+
+
+def test_evaluate_scores_the_labelled_groups(trained, corpus, tmp_path):
+    summary = groupcap.evaluate(
+        write_jsonl(tmp_path / "g", GROUPS), images=corpus, model=trained.model
+    )
+    assert (summary.groups, summary.unlabelled) == (2, 1)
+    assert (summary.scores["word_acc"], summary.scores["wer"]) == (50, 1)
+    if meteor.why_unavailable():
+        assert "meteor is left out" in str(summary)
+    else:
+        assert 0.2 < summary.scores["meteor"] < 0.8
+
+
+@pytest.fixture
+def new_photos(trained, tmp_path):
+    """The arguments to caption a photo that is in no store, with a model in a folder."""
+    registry.fetch_model(trained.model).write(f"{tmp_path}/model")
+    (tmp_path / "new.jpg").write_bytes(ball("yellow", seed=99))
+    groups = write_jsonl(tmp_path / "groups.jsonl", [{"group_id": "new", "targets": ["new.jpg"]}])
+    return [groups, "--model", tmp_path / "model", "--out", tmp_path / "out"]
+
+
+def test_a_job_goes_through_ray_job_submit(cluster, new_photos, tmp_path):
+    submit = [
+        BIN / "ray",
+        "job",
+        "submit",
+        "--address",
+        cluster.jobs_api,
+        "--runtime-env",
+        "runtime_env.yaml",
+    ]
+    command = [*submit, "--", "python", "jobs/caption.py", *new_photos]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert pq.read_table(tmp_path / "out")["caption"].to_pylist() == ["yellow ball"]
+
+
+def test_with_nothing_set_a_command_runs_its_own_ray_quietly(new_photos, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    result = run_command("caption", *new_photos, "--json", env=env | {"HOME": str(home)})
+    assert result.stderr.splitlines() == ["embedding 1 images", "captioning 1 groups"]
+    assert json.loads(result.stdout)["examples"] == {"new": "yellow ball"}
+    assert list(home.iterdir()) == []

@@ -1,0 +1,13 @@
+"""Adds a preset that trains in seconds. It has no dropout, so any number of workers agree."""
+
+from groupcap.captioners.architecture import Architecture
+from groupcap.training.recipe import PRESETS, Recipe
+
+TINY = "tiny"
+PRESETS[TINY] = Recipe(
+    Architecture(width=32, hidden=32, dropout=0, feature_dropout=0),
+    epochs=2,
+    epoch_groups=600,
+    batch_size=15,  # odd, so that two workers get unequal shares
+    learning_rate=3e-3,
+)

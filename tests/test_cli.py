@@ -1,0 +1,65 @@
+import argparse
+import inspect
+import json
+import subprocess
+import sys
+
+import pytest
+from support.samples import run_command
+from support.servers import ROOT
+
+import groupcap
+from groupcap import cli
+
+
+def test_parse_prints_a_json_line_a_caption():
+    result = run_command("parse", input="A man rides a red bike.\r\n\n")
+    assert [json.loads(line) for line in result.stdout.splitlines()] == [
+        {
+            "caption": "A man rides a red bike.",
+            "tuples": [["bike", "red"], ["man", "ride", "bike"]],
+            "phrases": ["red bike", "man riding bike", "man riding red bike"],
+        },
+        {"caption": "", "tuples": [], "phrases": []},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("embed absent.csv", "absent.csv: no such file"),
+        ("embed . --encoder vgg", "unknown encoder 'vgg'"),
+        ("embed . --max-failed 50", "a share from 0 to 1"),
+        ("embed gs://bucket/photos", "expected a local path or an s3:// address"),
+        ("build c.csv --out d --images absent", "absent: no such folder"),
+        ("build c.csv --out d --held-out 0.5", "--held-out"),
+        ("train . --register m", "not a finished dataset"),
+        ("train . --register a/b", "a model's name"),
+        ("train . --register m --epochs 0", "--epochs must be above 0"),
+        ("caption g --out o --model .", "is not a groupcap model"),
+        ("caption g --out o --model models:/m", "expected models:/NAME/VERSION"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line(arguments, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(arguments.split()) == 2
+    output, errors = capsys.readouterr()
+    assert (output, errors.count("\n")) == ("", 1)
+    assert message in errors
+
+
+def commands():
+    actions = cli._parser()._actions
+    return next(a.choices for a in actions if isinstance(a, argparse._SubParsersAction))
+
+
+@pytest.mark.parametrize("name", sorted(set(commands()) - {"parse"}))
+def test_a_command_and_its_function_take_the_same_arguments(name):
+    options = {action.dest for action in commands()[name]._actions} - {"help", "json", "verbose"}
+    assert options == set(inspect.signature(getattr(groupcap, name)).parameters)
+
+
+@pytest.mark.parametrize("job", sorted((ROOT / "jobs").glob("*.py")), ids=lambda job: job.stem)
+def test_a_job_is_its_command(job):
+    usage = subprocess.check_output([sys.executable, job, "--help"], text=True)
+    assert usage.startswith(f"usage: groupcap {job.stem} ")

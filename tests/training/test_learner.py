@@ -1,0 +1,127 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.samples import toy_data
+
+from groupcap import InputError, RunError
+from groupcap.captioners.architecture import Architecture
+from groupcap.captioners.base import GroupBatch
+from groupcap.captioners.model import Model
+from groupcap.features.encoders import RESNET50
+from groupcap.storage import files
+from groupcap.training.data import Sampler
+from groupcap.training.learner import Learner, Placement
+from groupcap.training.recipe import Recipe, resolve_recipe
+
+DATA = toy_data(RESNET50.width)
+RECIPE = Recipe(Architecture(32, 32), epochs=4, epoch_groups=640, batch_size=16, learning_rate=5e-3)
+
+
+def trained(epochs=RECIPE.epochs, recipe=RECIPE, data=DATA):
+    learner = Learner(data, recipe, Placement())
+    for _ in range(epochs):
+        learner.run_epoch()
+    return learner
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return trained()
+
+
+@pytest.fixture(scope="module")
+def model(learner):
+    return learner.finish(RESNET50)[0]
+
+
+@pytest.mark.parametrize(
+    ("n_targets", "n_references"), [(5, 15), (1, 15), (5, 0), (1, 0), (10, 20)]
+)
+def test_it_learns_to_caption_groups_of_any_size(model, n_targets, n_references):
+    rng, pools = np.random.default_rng(0), DATA.dataset.pools["test"]
+    targets = [pool.draw_targets(n_targets, rng) for pool in pools]
+    references = [pool.draw_references(n_references, rng) for pool in pools]
+    described = model.captioner().describe(GroupBatch.gather(DATA.features, targets, references))
+    assert [found.phrases[0] for found in described] == [pool.phrase for pool in pools]
+
+
+def test_the_cover_is_the_target_that_shows_the_caption(model):
+    man_on_beach, dog_in_snow = [40, 41, 42], 0
+    for position in range(4):
+        targets = np.insert(man_on_beach, position, dog_in_snow)
+        (found,) = model.captioner().describe(GroupBatch.gather(DATA.features, [targets], [[]]))
+        assert found.phrases[0] == "man on beach"
+        assert found.cover != position
+
+
+def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(learner, model, tmp_path):
+    trained(epochs=2).save(tmp_path)
+    resumed = trained(epochs=0)
+    resumed.restore(tmp_path)
+    resumed.run_epoch()
+    resumed.run_epoch()
+    assert resumed.history == learner.history
+    assert resumed.finish(RESNET50)[0] == model
+
+
+def test_the_best_epoch_is_kept_and_not_the_last():
+    learner = trained(epochs=3)
+    good = learner.finish(RESNET50)[0]
+    learner.network.decode.output.weight.data *= -100
+    learner.run_epoch()
+    assert learner.history[-1]["val_cider"] < learner.history[-2]["val_cider"]
+    assert learner.finish(RESNET50)[0] == good
+
+
+def test_images_that_have_gone_are_masked():
+    present = np.arange(len(DATA.features)) % 10 > 2
+    features = np.where(present[:, None], DATA.features, np.nan).astype(np.float16)
+    (entry,) = trained(epochs=1, data=replace(DATA, features=features, present=present)).history
+    assert np.isfinite(list(entry.values())).all()
+
+
+def test_divergence_is_reported():
+    with pytest.raises(RunError, match="diverged"):
+        trained(epochs=1, recipe=replace(RECIPE, learning_rate=1e30))
+
+
+def test_each_step_draws_fresh_groups_mostly_of_5_and_15():
+    sampler = Sampler(DATA.dataset.pools["train"], RECIPE)
+    examples = [example for step in range(30) for example in sampler.draw(step)]
+    sizes = [(len(example.targets), len(example.references)) for example in examples]
+    assert sizes.count((5, 15)) > len(sizes) / 2
+    assert (1, 0) in sizes
+    assert len({(*example.targets, *example.references) for example in examples}) > 450
+
+
+def test_the_papers_preset_has_the_papers_numbers():
+    recipe = resolve_recipe("paper", None, learning_rate=None)
+    assert (recipe.batch_size, recipe.epochs, recipe.weight_decay) == (512, 100, 0)
+    assert recipe.rate_at(0) == recipe.rate_at(0.9) == 5e-5
+    assert resolve_recipe("paper", "norm", learning_rate=1e-4).rate_at(0) == 1e-4
+
+
+def test_a_model_is_json_and_safetensors(model, folder):
+    model.write(folder)
+    assert sorted(entry.path for entry in files.walk(folder)) == [
+        "config.json",
+        "weights.safetensors",
+    ]
+    assert Model.read(folder, model.name) == model
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "format version 2"),
+        ({"encoder": {"name": "resnet50", "fingerprint": "0"}}, "other resnet50 weights"),
+        ({"weights_sha256": "0"}, "is damaged"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused(model, tmp_path, change, message):
+    model.write(str(tmp_path))
+    (tmp_path / "config.json").write_text(json.dumps(model.config | change))
+    with pytest.raises(InputError, match=message):
+        Model.read(str(tmp_path), "it")
