@@ -7,11 +7,12 @@ from groupcap.errors import InputError
 
 @dataclass(frozen=True)
 class Architecture:
-    width: int = 256  # of the attention blocks
-    hidden: int = 512  # of the LSTM
+    components: int = 128  # principal components of the features that are kept
+    width: int = 128  # of the attention blocks
+    hidden: int = 256  # of the LSTM
     block: str = "norm"  # or "literal": the equations of the paper's section 4.3 as they stand
-    dropout: float = 0.3
-    feature_dropout: float = 0.3
+    dropout: float = 0.2
+    feature_dropout: float = 0.15
 
     def __post_init__(self) -> None:
         if self.block not in ("norm", "literal"):
@@ -22,4 +23,3 @@ class Architecture:
 class SearchOptions:
     beam: int = 3
     max_words: int = 10
-    word_bonus: float = 0.0  # added to the log-probability for each word, which favours none

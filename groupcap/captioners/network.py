@@ -1,7 +1,7 @@
 """The network of Li et al. (CVPR 2020), section 4: attend, pool, contrast, decode.
 
-Shapes: B groups, N images a group, L words, D the blocks' width, H the LSTM's, V the vocabulary.
-A mask is True where there is an image.
+Shapes: B groups, N images a group, L words, C components of a feature, D the blocks' width,
+H the LSTM's, V the vocabulary. A mask is True where there is an image.
 """
 
 import math
@@ -15,37 +15,39 @@ from groupcap.captioners.base import PADDING
 from groupcap.captioners.vocabulary import BOUNDARY
 
 
-class Projection(nn.Module):
-    """Standardise an encoder's features and narrow them to D.
+class Whitening(nn.Module):
+    """A fixed map from an encoder's features to their C leading principal components.
 
-    The paper gives no width and takes the features as they are. Narrowing them first makes
-    every later layer small enough to train on a CPU.
+    The paper takes the features as they are. This is fitted once, before training; it leaves a
+    network that has few photos to learn from less room to memorise them.
     """
 
     mean: Tensor
-    deviation: Tensor
+    basis: Tensor
 
-    def __init__(self, features: int, config: Architecture) -> None:
+    def __init__(self, features: int, components: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(features))
-        self.register_buffer("deviation", torch.ones(features))
-        self.dropout = nn.Dropout(config.feature_dropout)
-        self.linear = nn.Linear(features, config.width)
+        self.register_buffer("basis", torch.eye(features, components))
 
     def fit(self, features: Tensor) -> None:
-        features = self.compress(features.float())
-        variance = features.var(0)
+        features = _compress(features.double())
+        variances, axes = torch.linalg.eigh(features.T.cov(correction=0))  # ascending
+        count = self.basis.size(1)
+        variances, axes = variances[-count:].clamp(min=0), axes[:, -count:]
+        axes *= axes.sum(0).sign()  # eigh's choice of signs varies between machines
+        # Only halfway to equal variances: the weakest components are mostly noise.
+        scales = ((variances + variances.mean()) / 2 + 1e-12).rsqrt()
         self.mean.copy_(features.mean(0))
-        self.deviation.copy_((variance + 0.1 * variance.mean()).sqrt().clamp(min=1e-6))
+        self.basis.copy_(axes * scales)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = self.compress(features.to(self.mean.dtype))
-        return self.linear(self.dropout((features - self.mean) / self.deviation))
+        return (_compress(features.to(self.mean.dtype)) - self.mean) @ self.basis
 
-    @staticmethod
-    def compress(features: Tensor) -> Tensor:
-        """A signed square root: ResNet50's features are mostly near zero, with a long tail."""
-        return features.sign() * features.abs().sqrt()
+
+def _compress(features: Tensor) -> Tensor:
+    """A signed square root: ResNet50's features are mostly near zero, with a long tail."""
+    return features.sign() * features.abs().sqrt()
 
 
 class SelfAttention(nn.Module):
@@ -104,7 +106,7 @@ class GroupEncoder(nn.Module):
 
 
 class DecoderState(NamedTuple):
-    group: Tensor  # (B, D), shown to the LSTM again with every word
+    group: Tensor  # (B, H), constant
     hidden: Tensor  # (B, H)
     cell: Tensor  # (B, H)
 
@@ -113,52 +115,57 @@ class Decoder(nn.Module):
     """An LSTM that starts from the group's vector.
 
     The paper makes that vector the first hidden state. Here a layer maps it there, so that H is
-    free, and another adds it to each word, so that the last word sees it as well as the first.
+    free. It also scales and shifts the LSTM's output at every word, which spares the LSTM from
+    carrying it to the end of the phrase, and makes learning several times quicker.
     """
 
     def __init__(self, words: int, config: Architecture) -> None:
         super().__init__()
-        self.to_hidden = nn.Linear(4 * config.width, config.hidden)
-        self.to_input = nn.Linear(4 * config.width, config.width)
+        self.read_group = nn.Linear(4 * config.width, 2 * config.hidden)
         self.embedding = nn.Embedding(words, config.width)
-        self.lstm = nn.LSTMCell(config.width, config.hidden)
+        self.lstm = nn.LSTM(config.width, config.hidden, batch_first=True)
+        self.read_state = nn.Linear(config.hidden, config.hidden)
         self.output = nn.Linear(config.hidden, words)
         self.dropout = nn.Dropout(config.dropout)
 
     def start(self, group: Tensor) -> DecoderState:
-        group = self.dropout(group)
-        hidden = self.to_hidden(group).tanh()
-        return DecoderState(self.to_input(group), hidden, torch.zeros_like(hidden))
+        group, hidden = self.read_group(self.dropout(group)).chunk(2, dim=-1)
+        return DecoderState(group, hidden.tanh(), hidden.new_zeros(hidden.shape))
 
-    def step(self, previous: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
-        """From the previous words (B,), the logits (B, V) of the next."""
-        word = self.dropout(self.embedding(previous))
-        hidden, cell = self.lstm(word + state.group, (state.hidden, state.cell))
-        return self.output(self.dropout(hidden)), DecoderState(state.group, hidden, cell)
+    def forward(self, words: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
+        """For each of the (B, L) words, the logits (B, L, V) of the one after it."""
+        inputs = self.dropout(self.embedding(words))
+        outputs, (hidden, cell) = self.lstm(inputs, (state.hidden[None], state.cell[None]))
+        group = state.group[:, None]
+        logits = self.output(self.dropout(self.read_state(outputs) * (1 + group) + group))
+        return logits, DecoderState(state.group, hidden[0], cell[0])
 
-    def forward(self, group: Tensor, phrases: Tensor) -> Tensor:
-        """(B, 4D) and (B, L) to the logits (B, L, V) of each word, given those before it."""
+    def surprise(self, group: Tensor, phrases: Tensor) -> Tensor:
+        """(B, 4D) and (B, L) to the negative log-probability (B,) of each phrase."""
         previous = nn.functional.pad(phrases[:, :-1].clamp(min=0), (1, 0), value=BOUNDARY)
-        state, logits = self.start(group), []
-        for words in previous.unbind(1):
-            step_logits, state = self.step(words, state)
-            logits.append(step_logits)
-        return torch.stack(logits, dim=1)
+        logits, _ = self(previous, self.start(group))
+        losses = nn.functional.cross_entropy(
+            logits.flatten(0, 1), phrases.flatten(), reduction="none"
+        )
+        return losses.view_as(phrases).sum(1)
 
 
 class Network(nn.Module):
     def __init__(self, features: int, words: int, config: Architecture) -> None:
         super().__init__()
-        self.project = Projection(features, config)
+        components = min(features, config.components)
+        self.whiten = Whitening(features, components)
+        # The paper gives no width for the blocks.
+        self.project = nn.Sequential(
+            nn.Dropout(config.feature_dropout), nn.Linear(components, config.width)
+        )
         self.encode = GroupEncoder(config)
         self.decode = Decoder(words, config)
 
     def forward(
-        self, features: Tensor, targets: Tensor, references: Tensor, phrases: Tensor
+        self, whitened: Tensor, targets: Tensor, references: Tensor, phrases: Tensor
     ) -> Tensor:
-        """The negative log-probability (B,) of each group's phrase."""
-        return self.surprise(self.encode(self.project(features), targets, references), phrases)
-
-    def surprise(self, group: Tensor, phrases: Tensor) -> Tensor:
-        logits = self.decode(group, phrases)
-        return nn.functional.cross_entropy(logits.mT, phrases, reduction="none").sum(1)
+        """The loss (B,) of each group. `whitened` is (images, C); the sides are rows of it."""
+        return self.decode.surprise(
+            self.encode(self.project(whitened), targets, references), phrases
+        )

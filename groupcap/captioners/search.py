@@ -31,9 +31,8 @@ def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> lis
     ended = torch.zeros_like(tokens[:, 0], dtype=torch.bool)
 
     for length in range(options.max_words + 1):
-        logits, state = decoder.step(tokens[:, -1], state)
-        gains = logits.log_softmax(-1)  # (B * K, V)
-        gains[:, BOUNDARY + 1 :] += options.word_bonus
+        logits, state = decoder(tokens[:, -1:], state)
+        gains = logits[:, 0].log_softmax(-1)  # (B * K, V)
         if length == 0:
             gains[:, BOUNDARY] = -math.inf
         if length == options.max_words:
@@ -53,14 +52,9 @@ def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> lis
     phrases = tokens.view(count, width, -1).tolist()
     return [
         [
-            _hypothesis(row, score, options)
+            Hypothesis([token for token in row if token != BOUNDARY], score)
             for row, score in zip(*beam, strict=True)
             if score > -math.inf
         ]
         for beam in zip(phrases, scores.tolist(), strict=True)
     ]
-
-
-def _hypothesis(tokens: list[int], score: float, options: SearchOptions) -> Hypothesis:
-    words = [token for token in tokens if token != BOUNDARY]
-    return Hypothesis(words, score - options.word_bonus * len(words))

@@ -53,8 +53,8 @@ class TrainedCaptioner:
 
     @torch.inference_mode()
     def describe(self, batch: GroupBatch) -> list[Description]:
-        features, targets, references = as_tensors(batch, self.network.project.mean.device)
-        images = self.network.project(features)
+        features, targets, references = as_tensors(batch, self.network.whiten.mean.device)
+        images = self.network.project(self.network.whiten(features))
         groups = self.network.encode(images, targets, references)
         beams = beam_search(self.network.decode, groups, self.search)
         phrases = [tuple(self.vocabulary.decode(found.tokens) for found in beam) for beam in beams]
@@ -71,7 +71,7 @@ class TrainedCaptioner:
         vectors = self.network.encode(images, alone, alone[:, :0])
         tokens = self.vocabulary.encode(captions).to(targets.device)
         surprise = images.new_full(targets.shape, math.inf)
-        surprise[group, position] = self.network.surprise(vectors, tokens[group])
+        surprise[group, position] = self.network.decode.surprise(vectors, tokens[group])
         return surprise.round(decimals=9).argmin(1).tolist()  # rounded, so that copies tie
 
 

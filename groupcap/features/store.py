@@ -81,14 +81,18 @@ class FeatureStore:
         """Make the table unless it exists. Call this once before anything else."""
         if files.exists(self.root):
             raise InputError(f"{self.root} is a file; the feature store needs a folder")
-        if next(files.walk(f"{self.uri}/_versions"), None):
+        if self._exists():
             return
         # A plain write would retry on top of a rival creator's table, and drop its rows.
-        with self._explained(), suppress(CommitConflictError):
-            empty = lance.LanceOperation.Overwrite(self._schema, [])
-            lance.LanceDataset.commit(
-                self.uri, empty, read_version=0, max_retries=0, storage_options=self._options()
-            )
+        empty = lance.LanceOperation.Overwrite(self._schema, [])
+        with self._explained():
+            try:
+                lance.LanceDataset.commit(
+                    self.uri, empty, read_version=0, max_retries=0, storage_options=self._options()
+                )
+            except (OSError, CommitConflictError):
+                if not self._exists():
+                    raise
 
     def append(self, rows: pa.Table) -> None:
         rows = rows.select(self._schema.names).cast(self._schema)
@@ -135,6 +139,11 @@ class FeatureStore:
             version = int((table.schema.metadata or {}).get(_VERSION_KEY, 0))
             require_version(self.uri, version, FORMAT_VERSION)
             yield table
+
+    def _exists(self) -> bool:
+        return any(
+            entry.path.endswith(".manifest") for entry in files.walk(f"{self.uri}/_versions")
+        )
 
     def _options(self) -> dict[str, str] | None:
         return s3.lance_options() if files.is_s3(self.uri) else None

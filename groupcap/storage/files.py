@@ -182,4 +182,6 @@ def _explained(uri: str) -> Iterator[None]:
     except OSError as error:
         raise RunError(f"{uri}: {error.strerror or error}") from error
     except BaseError as error:
+        if "NoSuchBucket" in str(error):
+            raise InputError(f"{uri}: no such bucket") from error
         raise RunError(f"{uri}: {s3.explain(error)}") from error

@@ -59,7 +59,7 @@ class Sampler:
     def __init__(self, pools: Sequence[Pool], recipe: Recipe) -> None:
         self._pools, self._recipe = pools, recipe
         sizes = np.array([len(pool.targets) for pool in pools])
-        self._chances = sizes**recipe.frequency / (sizes**recipe.frequency).sum()
+        self._chances = sizes / sizes.sum()
         groups = recipe.epoch_groups or int((sizes // TARGETS).sum())
         self.steps_an_epoch = math.ceil(groups / recipe.batch_size)
 

@@ -4,7 +4,7 @@ import copy
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +50,10 @@ class Learner:
         self.vocabulary = Vocabulary.of(pool.phrase for pool in pools)
         torch.manual_seed(recipe.seed)
         self.network = Network(data.features.shape[1], len(self.vocabulary), recipe.architecture)
-        self.network.project.fit(torch.from_numpy(data.training_sample()))
+        self.network.whiten.fit(torch.from_numpy(data.training_sample()))
         self.best = copy.deepcopy(self.network.to(placement.device))
         self.replica = placement.replicate(self.network)
+        self.whitened = replace(data, features=self._whiten(data.features))
         self.optimizer = torch.optim.AdamW(
             self.network.parameters(), weight_decay=recipe.weight_decay, fused=True
         )
@@ -60,10 +61,9 @@ class Learner:
 
     @property
     def best_epoch(self) -> int:
-        """By validation CIDEr. On a tie, or with no validation groups, the latest."""
-        return int(
-            max(reversed(self.history), key=lambda entry: entry.get("val_cider", 0))["epoch"]
-        )
+        """By validation loss, which is steadier than the scores. With no validation, the latest."""
+        best = min(reversed(self.history), key=lambda entry: entry.get("val_loss", 0))
+        return int(best["epoch"])
 
     def run_epoch(self) -> None:
         """Every worker trains; the first also validates, and its history is the one to keep."""
@@ -80,6 +80,11 @@ class Learner:
             entry |= {f"val_{name}": value for name, value in self._validate().items()}
             if self.best_epoch == done + 1:
                 self.best.load_state_dict(self.network.state_dict())
+
+    def _whiten(self, features: np.ndarray) -> np.ndarray:
+        chunks = torch.from_numpy(features).split(4096)
+        whitened = (self.network.whiten(chunk.to(self.placement.device)) for chunk in chunks)
+        return torch.cat([chunk.half().cpu() for chunk in whitened]).numpy()
 
     def _step(self, step: int) -> Tensor:
         """Learn from this worker's share of the batch, and return its share of the loss."""
@@ -98,7 +103,8 @@ class Learner:
     def _surprise(self, network: nn.Module, examples: list[Example]) -> Tensor:
         phrases = self.vocabulary.encode([example.phrase for example in examples])
         device = self.placement.device
-        return network(*as_tensors(self.data.batch(examples), device), phrases.to(device))
+        whitened, targets, references = as_tensors(self.whitened.batch(examples), device)
+        return network(whitened.float(), targets, references, phrases.to(device))
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:

@@ -13,15 +13,14 @@ class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
     search: SearchOptions = field(default_factory=SearchOptions)
 
-    epochs: int = 10
+    epochs: int = 20
     epoch_groups: int | None = 6400  # None: as many as it takes to use every target once
     batch_size: int = 64  # over all workers
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
     schedule: str = "cosine"  # after a warm-up; or "constant"
-    weight_decay: float = 0.05
+    weight_decay: float = 0.5
     seed: int = 0
 
-    frequency: float = 0.5  # a phrase's chance is its number of targets to this power
     agreement: float = 1.0  # a target's chance is its votes to this power
     irregular: float = 0.3  # the share of groups whose sizes are not 5 and 15
 
@@ -42,17 +41,15 @@ class Recipe:
 
 PRESETS = {
     "default": Recipe(),
-    # Section 5.1, for Conceptual Captions. For Stock Captions the rate was 1e-4.
+    # Section 5.1, for Conceptual Captions. For Stock Captions the rate was 1e-4. It gives no sizes.
     "paper": Recipe(
-        architecture=Architecture(block="literal"),
-        search=SearchOptions(word_bonus=0.0),
+        architecture=Architecture(components=2048, width=512, hidden=512, block="literal"),
         epochs=100,
         epoch_groups=None,
         batch_size=512,
         learning_rate=5e-5,
         schedule="constant",
         weight_decay=0.0,  # which makes AdamW plain Adam
-        frequency=1.0,
         agreement=0.0,
     ),
 }

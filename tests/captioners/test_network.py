@@ -72,18 +72,17 @@ def test_order_and_padding_never_change_a_caption(block):
         assert shuffled[alone.cover] == ours[padded.cover]
 
 
-@pytest.mark.parametrize("bonus", [0.0, 1.5])
-def test_a_wide_beam_ranks_every_phrase_as_the_network_does(bonus):
+def test_a_wide_beam_ranks_every_phrase_as_the_network_does():
     network, groups = opinionated_network(), torch.randn(4, 32).double()
     phrases = [
         " ".join(p) for n in (1, 2, 3) for p in itertools.product(VOCABULARY.words, repeat=n)
     ]
-    beams = beam_search(
-        network.decode, groups, SearchOptions(beam=50, max_words=3, word_bonus=bonus)
-    )
+    beams = beam_search(network.decode, groups, SearchOptions(beam=50, max_words=3))
     for group, beam in zip(groups, beams, strict=True):
-        surprise = network.surprise(group.expand(len(phrases), -1), VOCABULARY.encode(phrases))
+        surprise = network.decode.surprise(
+            group.expand(len(phrases), -1), VOCABULARY.encode(phrases)
+        )
         truth = dict(zip(phrases, (-surprise).tolist(), strict=True))
         found = {VOCABULARY.decode(tokens): score for tokens, score in beam}
         assert found == pytest.approx(truth)
-        assert list(found) == sorted(truth, key=lambda p: -truth[p] - bonus * len(p.split()))
+        assert list(found) == sorted(truth, key=lambda p: -truth[p])

@@ -13,7 +13,6 @@ from groupcap.features.encoders import RESNET50
 from groupcap.features.store import FeatureStore
 from groupcap.features.writer import StoreWriter
 from groupcap.images.address import ImageRef, image_table
-from groupcap.storage import files
 from groupcap.storage.scratch import open_scratch
 
 NARROW = dataclasses.replace(RESNET50, width=4)
@@ -49,7 +48,8 @@ def test_jobs_that_start_together_lose_no_rows(folder):
 
 def test_a_late_creator_leaves_the_table_alone(folder, monkeypatch):
     new_store(folder).append(store_rows({"a": 1}, 4))
-    monkeypatch.setattr(files, "walk", lambda uri: iter(()))  # it looked before the table was there
+    answers = iter([False, True])  # it first looked before the table was there
+    monkeypatch.setattr(FeatureStore, "_exists", lambda store: next(answers))
     assert values(new_store(folder), ["a"]) == {"a": 1}
 
 

@@ -5,7 +5,7 @@ from groupcap.training.recipe import PRESETS, Recipe
 
 TINY = "tiny"
 PRESETS[TINY] = Recipe(
-    Architecture(width=32, hidden=32, dropout=0, feature_dropout=0),
+    Architecture(components=32, width=32, hidden=32, dropout=0, feature_dropout=0),
     epochs=2,
     epoch_groups=600,
     batch_size=15,  # odd, so that two workers get unequal shares

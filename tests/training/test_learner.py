@@ -16,7 +16,9 @@ from groupcap.training.learner import Learner, Placement
 from groupcap.training.recipe import Recipe, resolve_recipe
 
 DATA = toy_data(RESNET50.width)
-RECIPE = Recipe(Architecture(32, 32), epochs=4, epoch_groups=640, batch_size=16, learning_rate=5e-3)
+RECIPE = Recipe(
+    Architecture(16, 32, 32), epochs=4, epoch_groups=640, batch_size=16, learning_rate=5e-3
+)
 
 
 def trained(epochs=RECIPE.epochs, recipe=RECIPE, data=DATA):
@@ -71,7 +73,7 @@ def test_the_best_epoch_is_kept_and_not_the_last():
     good = learner.finish(RESNET50)[0]
     learner.network.decode.output.weight.data *= -100
     learner.run_epoch()
-    assert learner.history[-1]["val_cider"] < learner.history[-2]["val_cider"]
+    assert learner.history[-1]["val_loss"] > learner.history[-2]["val_loss"]
     assert learner.finish(RESNET50)[0] == good
 
 
