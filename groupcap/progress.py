@@ -13,6 +13,10 @@ log = logging.getLogger("groupcap")
 _SECONDS_BETWEEN_LINES = 10
 
 
+def counted(number: int, plural: str) -> str:
+    return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
+
+
 class Progress:
     """A bar on a terminal, a plain line now and then elsewhere, nothing if the logger is quiet."""
 
@@ -26,7 +30,7 @@ class Progress:
 
     def __enter__(self) -> Self:
         if self._bar is None:
-            log.info(f"{self._action} {self._total:,} {self._unit}")
+            log.info(f"{self._action} {counted(self._total, self._unit)}")
         return self
 
     def __exit__(

@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
@@ -118,14 +119,7 @@ class Run:
     def register(self, model: Model, name: str) -> str:
         """Make `model` the next version of `name`, finish the run, and return the model's URI."""
         with _mlflow() as client, tempfile.TemporaryDirectory(prefix="groupcap-") as folder:
-            model.write(f"{folder}/model")
-            mlflow.pyfunc.save_model(
-                f"{folder}/saved",
-                loader_module=__name__,
-                data_path=f"{folder}/model",
-                signature=_SIGNATURE,
-                pip_requirements=[_requirement()],
-            )
+            _save_pyfunc(model, folder)
             client.log_artifacts(self.id, f"{folder}/saved", "model")
             if not client.search_registered_models(f"name = '{name}'"):
                 client.create_registered_model(name)
@@ -150,6 +144,20 @@ class _Pyfunc:
             for ours, theirs in zip(groups["targets"], references, strict=True)
         )
         return pd.DataFrame(rows, index=groups.index, columns=_SIGNATURE.outputs.input_names())
+
+
+def _save_pyfunc(model: Model, folder: str) -> None:
+    """Write MLflow's own kind of model folder, as `folder/saved`."""
+    model.write(f"{folder}/model")
+    with warnings.catch_warnings():  # it asks for an input example, which would need real images
+        warnings.filterwarnings("ignore", "(?s).*input example")
+        mlflow.pyfunc.save_model(
+            f"{folder}/saved",
+            loader_module=__name__,
+            data_path=f"{folder}/model",
+            signature=_SIGNATURE,
+            pip_requirements=[_requirement()],
+        )
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from groupcap.progress import counted
+
 
 @dataclass(frozen=True, kw_only=True)
 class ImageCounts:
@@ -16,8 +18,8 @@ class ImageCounts:
     def _images_line(self) -> str:
         reasons = f" ({_listed(self.failures)})" if self.failures else ""
         return (
-            f"{self.images:,} images: {self.embedded:,} embedded, {self.cached:,} cached, "
-            f"{self.failed:,} failed{reasons}"
+            f"{counted(self.images, 'images')}: {self.embedded:,} embedded, "
+            f"{self.cached:,} cached, {self.failed:,} failed{reasons}"
         )
 
 
@@ -84,7 +86,8 @@ class CaptionSummary(ImageCounts):
     def __str__(self) -> str:
         return _lines(
             self._images_line(),
-            f"{self.groups:,} groups" + (f": {_listed(self.statuses)}" if self.statuses else ""),
+            counted(self.groups, "groups")
+            + (f": {_listed(self.statuses)}" if self.statuses else ""),
             *(f"  {group}: {caption}" for group, caption in self.examples.items()),
             f"Captions by {self.model} in {self.out} ({self.seconds} s)",
         )
@@ -103,7 +106,7 @@ class EvaluateSummary(ImageCounts):
         skipped = f" ({self.unlabelled:,} more have no caption)" if self.unlabelled else ""
         return _lines(
             self._images_line(),
-            *_table(f"{self.model} on {self.groups:,} groups{skipped}", self.scores),
+            *_table(f"{self.model} on {counted(self.groups, 'groups')}{skipped}", self.scores),
             *(f"{metric} is left out: {why}" for metric, why in self.left_out.items()),
         )
 

@@ -81,8 +81,14 @@ def _row(
     description: Description | None, captioner: Captioner, targets: list[str]
 ) -> dict[str, Any]:
     if description is None:
-        empty = {"caption": None, "confidence": 0.0, "alternatives": [], "cover": None}
-        return empty | {"status": Status.NO_IMAGES.value, "n_targets": 0}
+        return {
+            "caption": None,
+            "confidence": 0.0,
+            "alternatives": [],
+            "status": Status.NO_IMAGES.value,
+            "cover": None,
+            "n_targets": 0,
+        }
     confidence = round(description.confidence, 4)
     status = Status.LOW_CONFIDENCE if confidence < captioner.low_confidence else Status.OK
     return {

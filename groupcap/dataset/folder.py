@@ -51,9 +51,9 @@ class Dataset:
             for pool in self.pools[split]:
                 sizes = len(pool.targets), len(pool.shown), len(pool.context)
                 digest.update(f"{split} {pool.phrase} {sizes}".encode())
-                digest.update(np.concatenate([pool.targets, pool.votes, pool.shown]).astype("<i4"))
+                digest.update(_as_bytes(pool.targets, pool.votes, pool.shown))
             for example in self.examples[split]:
-                digest.update(np.concatenate([example.targets, example.references]).astype("<i4"))
+                digest.update(_as_bytes(example.targets, example.references))
         return digest.hexdigest()[:16]
 
     def statistics(self) -> dict[str, float]:
@@ -114,6 +114,10 @@ class Dataset:
                 "references": addresses.take(example.references).to_pylist(),
             }
             yield json.dumps(group) + "\n"
+
+
+def _as_bytes(*numbers: np.ndarray) -> bytes:
+    return np.concatenate(numbers).astype("<i4").tobytes()
 
 
 def _check_manifest(folder: str) -> None:

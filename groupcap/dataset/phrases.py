@@ -58,7 +58,14 @@ _VAGUE_NOUNS = english.listed("background area day top surface place setting str
 # Everyone has these, so only a particular one is news: "man in red shirt".
 _USUAL_CLOTHES = english.listed("shirt pants trousers shoe clothes clothing outfit attire gear")
 _USUAL_PARTS = english.listed("wall floor ceiling")
-_TRUISMS = {("green", "grass"), ("white", "snow"), ("adult", "man"), ("adult", "woman")}
+_YOUNG = english.listed("boy girl child baby toddler puppy kitten")
+# The noun already says it, so the targets would look no different from their references.
+_TRUISMS = {
+    *product(["young", "little", "small", "tiny"], _YOUNG),
+    *product(["adult", "grown"], ["man", "woman"]),
+    *product(["furry"], ["dog", "cat"]),
+    *[("green", "grass"), ("white", "snow"), ("sandy", "beach")],
+}
 # Others may belong to the qualifier: a "hot air balloon" is not a "hot balloon".
 _DESCRIBE_THE_HEAD = english.COLOURS | english.listed("""large small little tiny huge giant tall
     long young old new wooden striped colorful empty busy happy smiling""")

@@ -35,7 +35,7 @@ def build_backbone(encoder: Encoder, weights: Path | None) -> nn.Sequential:
 
 
 def _resnet50(weights: Path | None) -> tuple[nn.Module, nn.Module]:
-    from timm.models import resnet50
+    from timm.models.resnet import resnet50
 
     net = resnet50()
     if weights:

@@ -9,11 +9,12 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import ray
 import ray.data
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from groupcap.errors import GroupcapError, InputError, RunError
@@ -46,7 +47,7 @@ def gpus() -> int:
     return int(ray.cluster_resources().get("GPU", 0))
 
 
-def cpu_actors(blocks: int, **strategy: int | bool) -> dict:
+def cpu_actors(blocks: int, **strategy: Any) -> dict[str, Any]:
     """Arguments for `map_batches`: an actor a core, but no more than there are blocks of work.
 
     Each reserves less than a core, because actors that reserve them all starve Ray Data's own
@@ -59,7 +60,8 @@ def cpu_actors(blocks: int, **strategy: int | bool) -> dict:
 
 def from_tables(tables: Iterable[pa.Table]) -> ray.data.Dataset:
     """A block a table. They wait in the object store, which can spill, and not in the driver."""
-    dataset = ray.data.from_arrow_refs([ray.put(table) for table in tables])
+    blocks: list[Any] = [ray.put(table) for table in tables]
+    dataset = ray.data.from_arrow_refs(blocks)
     context = dataset.context
     context.enable_progress_bars = context.print_on_execution_start = _verbose()
     return dataset
@@ -139,7 +141,7 @@ def _private() -> Iterator[None]:
                 AuthenticationTokenLoader.instance().reset_cache()
 
 
-def _init(**options: object) -> None:
+def _init(**options: Any) -> None:
     quieten()
     warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to exec
     if _verbose():

@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import pyarrow as pa
 import ray.data
@@ -85,10 +86,10 @@ def embed_missing(
 def _extract(census: Census, count: int, encoder: Encoder) -> Iterator[pa.Table]:
     rows = max(_CPU_BATCH, math.ceil(count / _MOST_BLOCKS))
     dataset = cluster.from_tables(census.due(rows))
-    arrow = {"batch_format": "pyarrow", "batch_size": _CPU_BATCH}
+    arrow: dict[str, Any] = {"batch_format": "pyarrow", "batch_size": _CPU_BATCH}
     if gpus := cluster.gpus():
         # Reading is most of the work, so it runs as tasks on every core of the cluster.
-        dataset = dataset.map_batches(read_pixels, fn_args=[encoder], num_cpus=0.75, **arrow)
+        dataset = dataset.map_batches(partial(read_pixels, encoder=encoder), num_cpus=0.75, **arrow)
         dataset = dataset.map_batches(
             _GpuEncoder,
             fn_constructor_args=[encoder],

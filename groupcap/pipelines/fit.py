@@ -12,6 +12,7 @@ from typing import Any
 import ray.train
 import ray.train.torch
 import torch
+from ray.train.v2.api.config import FailureConfig
 from ray.util.queue import Empty, Queue
 
 from groupcap.captioners.model import Model
@@ -103,7 +104,7 @@ def _trainer(job: Job, news: Queue) -> ray.train.torch.TorchTrainer:
             name=job.name,
             storage_path=job.checkpoints.removeprefix("s3://"),
             storage_filesystem=s3.arrow_filesystem() if on_s3 else None,
-            failure_config=ray.train.FailureConfig(
+            failure_config=FailureConfig(
                 max_failures=_RESTARTS, controller_failure_limit=_RESTARTS
             ),
             checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),  # each holds the best too

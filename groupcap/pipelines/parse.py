@@ -27,9 +27,11 @@ def parse(captions: Iterable[str]) -> Iterator[ParsedCaption]:
         yield from _parse(wave) if len(wave) < _WORTH_A_CLUSTER else _parse_on_ray(wave)
 
 
-def _parse(captions: list[str]) -> Iterator[ParsedCaption]:
-    for caption, graph in zip(captions, parse_captions(captions), strict=True):
-        yield ParsedCaption(caption, graph.tuples, [phrase.text for phrase in phrases(graph)])
+def _parse(captions: list[str]) -> list[ParsedCaption]:
+    return [
+        ParsedCaption(caption, graph.tuples, [phrase.text for phrase in phrases(graph)])
+        for caption, graph in zip(captions, parse_captions(captions), strict=True)
+    ]
 
 
 def _parse_on_ray(captions: list[str]) -> Iterator[ParsedCaption]:
@@ -38,6 +40,6 @@ def _parse_on_ray(captions: list[str]) -> Iterator[ParsedCaption]:
     from groupcap.pipelines import cluster
 
     with cluster.connected():
-        task = ray.remote(lambda block: list(_parse(block)))
+        task = ray.remote(_parse)
         for result in [task.remote(block) for block in batched(captions, _BLOCK)]:
             yield from ray.get(result)

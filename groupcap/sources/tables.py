@@ -121,7 +121,7 @@ def _json_rows(lines: Iterable[str], uri: str) -> Iterator[Row]:
 
 def _delimited_rows(lines: Iterable[str], uri: str, delimiter: str) -> Iterator[Row]:
     # In TSV a quote is an ordinary character; honouring it would merge rows in silence.
-    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True)
     records = (cells for cells in reader if any(cell.strip() for cell in cells))
     try:

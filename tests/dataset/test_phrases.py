@@ -84,6 +84,8 @@ def test_flattening(caption: str, expected: set[str]) -> None:
         "a man with hair",
         "a man in a shirt",
         "the other goat",
+        "two little girls",
+        "a sandy beach",
         "a man stands in front",
         "a goat plays with it",
         "a barn in the background",

@@ -120,6 +120,6 @@ def test_with_nothing_set_a_command_runs_its_own_ray_quietly(new_photos, tmp_pat
     (home := tmp_path / "home").mkdir()
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     result = run_command("caption", *new_photos, "--json", env=env | {"HOME": str(home)})
-    assert result.stderr.splitlines() == ["embedding 1 images", "captioning 1 groups"]
+    assert result.stderr.splitlines() == ["embedding 1 image", "captioning 1 group"]
     assert json.loads(result.stdout)["examples"] == {"new": "yellow ball"}
     assert list(home.iterdir()) == []
