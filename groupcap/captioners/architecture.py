@@ -23,3 +23,4 @@ class Architecture:
 class SearchOptions:
     beam: int = 3
     max_words: int = 10
+    consensus: bool = True  # False: the likeliest phrase comes first, as in the paper

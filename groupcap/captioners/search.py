@@ -9,6 +9,7 @@ from torch import Tensor
 from groupcap.captioners.architecture import SearchOptions
 from groupcap.captioners.network import Decoder, DecoderState
 from groupcap.captioners.vocabulary import BOUNDARY
+from groupcap.evaluation.metrics import word_accuracy
 
 
 class Hypothesis(NamedTuple):
@@ -17,7 +18,7 @@ class Hypothesis(NamedTuple):
 
 
 def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> list[list[Hypothesis]]:
-    """Each group's K best phrases, the best first.
+    """Each group's K likeliest phrases, the likeliest first.
 
     A phrase that has ended stays in the beam with its score unchanged. So a group's result does not
     depend on how long the others in its batch go on.
@@ -58,3 +59,19 @@ def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> lis
         ]
         for beam in zip(phrases, scores.tolist(), strict=True)
     ]
+
+
+def by_consensus(beam: list[Hypothesis]) -> list[Hypothesis]:
+    """First the phrase that the beam agrees with most, word by word (minimum Bayes risk).
+
+    Probability splits between near twins. If "dog in grass" and "dog in field" have 0.3 each, and
+    "small dog" has 0.35, the network's opinion is still that the dog is somewhere green.
+    """
+
+    def agreement(phrase: Hypothesis) -> float:
+        return sum(
+            math.exp(other.log_probability) * word_accuracy(phrase.tokens, other.tokens)
+            for other in beam
+        )
+
+    return sorted(beam, key=agreement, reverse=True)

@@ -12,7 +12,7 @@ from torch import Tensor
 from groupcap.captioners.architecture import Architecture, SearchOptions
 from groupcap.captioners.base import PADDING, Description, GroupBatch
 from groupcap.captioners.network import Network
-from groupcap.captioners.search import beam_search
+from groupcap.captioners.search import beam_search, by_consensus
 from groupcap.captioners.vocabulary import Vocabulary
 
 
@@ -57,6 +57,8 @@ class TrainedCaptioner:
         images = self.network.project(self.network.whiten(features))
         groups = self.network.encode(images, targets, references)
         beams = beam_search(self.network.decode, groups, self.search)
+        if self.search.consensus:
+            beams = [by_consensus(beam) for beam in beams]
         phrases = [tuple(self.vocabulary.decode(found.tokens) for found in beam) for beam in beams]
         covers = self._covers(images, targets, [beam[0] for beam in phrases])
         return [

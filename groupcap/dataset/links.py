@@ -18,6 +18,7 @@ _OF_PLACE = listed("""in on at near by under below above behind between among ou
 _OF_PATH = listed("through across along down up around")
 # These are the same place whichever of "in", "on" and "at" a caption used.
 _ONE_PREPOSITION = listed("grass snow sand beach street road park yard sidewalk")
+_HEADWEAR = listed("hat cap helmet beanie")
 _SPORTSPEOPLE = listed("player team athlete batter pitcher catcher referee")
 # The preposition belongs to the verb, and the phrase is broken without it.
 _BOUND = {
@@ -51,7 +52,7 @@ def flatten_link(relation: Relation) -> Link | None:
     """The link for a relation, or None where no short link would be good English."""
     verb, written = relation.verb, relation.preposition
     preposition = _SAME_PREPOSITION.get(written, written) if written else None
-    if preposition == "with" and _is_dressed_in_object(relation):
+    if _is_dressed_in_object(relation, preposition):
         return Link("in")
     if verb is None:
         return _without_verb(relation, preposition)
@@ -69,8 +70,12 @@ def flatten_link(relation: Relation) -> Link | None:
     return Link(f"{verb.text if is_passive else _ing(verb)} {preposition}", (verb.normal,))
 
 
-def _is_dressed_in_object(relation: Relation) -> bool:
-    return relation.subject.among(english.PEOPLE) and relation.object.among(english.GARMENTS)
+def _is_dressed_in_object(relation: Relation, preposition: str | None) -> bool:
+    if not relation.subject.among(english.PEOPLE):
+        return False
+    if preposition is None and relation.verb and relation.verb.normal == "wear":
+        return relation.object.among(english.GARMENTS | _HEADWEAR | english.COLOURS)
+    return preposition == "with" and relation.object.among(english.GARMENTS)
 
 
 def _without_verb(relation: Relation, preposition: str | None) -> Link | None:

@@ -38,7 +38,7 @@ def score(captions: Sequence[str | None], labels: Sequence[str]) -> dict[str, fl
     }
 
 
-def word_accuracy(caption: Words, label: Words) -> float:
+def word_accuracy(caption: Sequence[object], label: Sequence[object]) -> float:
     """The share of positions that agree, out of the longer phrase's (the paper's footnote 5)."""
     agreed = sum(ours == theirs for ours, theirs in zip(caption, label, strict=False))
     return agreed / max(len(caption), len(label))

@@ -13,7 +13,7 @@ class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
     search: SearchOptions = field(default_factory=SearchOptions)
 
-    epochs: int = 20
+    epochs: int = 40
     epoch_groups: int | None = 6400  # None: as many as it takes to use every target once
     batch_size: int = 64  # over all workers
     learning_rate: float = 4e-3
@@ -21,7 +21,7 @@ class Recipe:
     weight_decay: float = 0.5
     seed: int = 0
 
-    agreement: float = 1.0  # a target's chance is its votes to this power
+    agreement: float = 0.5  # a target's chance is its votes to this power
     irregular: float = 0.3  # the share of groups whose sizes are not 5 and 15
 
     def __post_init__(self) -> None:
@@ -44,6 +44,7 @@ PRESETS = {
     # Section 5.1, for Conceptual Captions. For Stock Captions the rate was 1e-4. It gives no sizes.
     "paper": Recipe(
         architecture=Architecture(components=2048, width=512, hidden=512, block="literal"),
+        search=SearchOptions(consensus=False),
         epochs=100,
         epoch_groups=None,
         batch_size=512,

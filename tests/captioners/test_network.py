@@ -7,7 +7,7 @@ import torch
 from groupcap.captioners.architecture import Architecture, SearchOptions
 from groupcap.captioners.base import GroupBatch
 from groupcap.captioners.network import GroupEncoder, Network, SelfAttention
-from groupcap.captioners.search import beam_search
+from groupcap.captioners.search import Hypothesis, beam_search, by_consensus
 from groupcap.captioners.trained import TrainedCaptioner
 from groupcap.captioners.vocabulary import Vocabulary
 
@@ -86,3 +86,10 @@ def test_a_wide_beam_ranks_every_phrase_as_the_network_does():
         found = {VOCABULARY.decode(tokens): score for tokens, score in beam}
         assert found == pytest.approx(truth)
         assert list(found) == sorted(truth, key=lambda p: -truth[p])
+
+
+def test_consensus_prefers_two_near_twins_to_one_likelier_phrase():
+    odd, twin, other_twin = [9, 1], [1, 2, 3], [1, 2, 4]
+    chances = [(odd, 0.35), (twin, 0.31), (other_twin, 0.3)]
+    beam = [Hypothesis(tokens, np.log(chance)) for tokens, chance in chances]
+    assert [found.tokens for found in by_consensus(beam)] == [twin, other_twin, odd]

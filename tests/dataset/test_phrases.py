@@ -48,6 +48,7 @@ def test_text_keeps_its_number_and_terms_do_not() -> None:
         ("people on pier", ["a group of people on a pier", "A photo of four people on the pier"]),
         ("man on street", ["a man walks down the street", "a man in the street"]),
         ("woman in coat", ["a woman dressed in a coat", "a woman with a coat"]),
+        ("man in apron", ["a man in an apron", "a man wearing an apron", "A man wears an apron"]),
         ("gray kettle", ["a grey kettle", "The kettle is gray."]),
         ("black and white goat", ["a white and black goat", "a black-and-white goat"]),
         ("snow-covered roof", ["a snow covered roof", "a snow-covered roof"]),
