@@ -19,6 +19,7 @@ lint: install
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # in parallel, unlike pip
 	touch $@
 
 .tools/bin/weed:

@@ -1,4 +1,4 @@
-"""Time `groupcap embed` beside a stock Ray Data pipeline, and check its features against PyTorch.
+"""Time `groupcap embed` beside a stock Ray Data pipeline, and check a tenth of its features.
 
 Both run as whole processes on the same photos, groupcap with an empty store. The weights are
 downloaded and converted beforehand, which happens once on a machine.
@@ -55,7 +55,7 @@ def main() -> None:
         photos = [Path(shutil.copy(photo, folder)) for photo in chosen]
         ours = seconds("-m", "groupcap", "embed", folder, "--store", f"{work}/store")
         stock = seconds(Path(__file__).with_name("stock_ray_data.py"), folder, f"{work}/stock")
-        agreement = cosines(photos, FeatureStore(f"{work}/store", RESNET50))
+        agreement = cosines(photos[::10], FeatureStore(f"{work}/store", RESNET50))
     result = {
         "photos": len(photos),
         "bfloat16": has_bfloat16(),

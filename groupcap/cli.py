@@ -6,9 +6,11 @@ the functions hold the defaults.
 
 import argparse
 import dataclasses
+import io
 import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -23,9 +25,12 @@ _MODEL_HELP = "models:/NAME@ALIAS, models:/NAME/VERSION or a folder"
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
     verbose = arguments.pop("verbose", False)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal must not fail a finished job
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.handlers = [logging.StreamHandler()]
     log.propagate = False
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:
         _run(arguments.pop("command"), arguments.pop("json", False), arguments)
     except GroupcapError as error:

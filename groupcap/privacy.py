@@ -10,6 +10,7 @@ from types import ModuleType
 
 _SWITCHES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "LANCE_LOG": "error",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_MODEL_CATALOG_URI": "",

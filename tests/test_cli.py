@@ -28,6 +28,7 @@ def test_parse_prints_a_json_line_a_caption():
     ("arguments", "message"),
     [
         ("embed absent.csv", "absent.csv: no such file"),
+        ("embed /dev/null", "is an empty file"),
         ("embed . --encoder vgg", "unknown encoder 'vgg'"),
         ("embed . --max-failed 50", "a share from 0 to 1"),
         ("embed gs://bucket/photos", "expected a local path or an s3:// address"),
@@ -37,6 +38,7 @@ def test_parse_prints_a_json_line_a_caption():
         ("train . --register a/b", "a model's name"),
         ("train . --register m --epochs 0", "--epochs must be above 0"),
         ("caption g --out o --model .", "is not a groupcap model"),
+        ("caption g --out o --model flickr", "models:/flickr/VERSION"),
         ("caption g --out o --model models:/m", "expected models:/NAME/VERSION"),
     ],
 )

@@ -1,7 +1,7 @@
 """The feature store: a Lance table for each encoder, on disk or in S3, with a row an image."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -118,7 +118,7 @@ class FeatureStore:
 
     def tidy(self) -> None:
         """Merge small fragments and index their keys, once enough have piled up to slow reads."""
-        with self._open() as table, suppress(CommitConflictError):  # another job is doing it
+        with self._open() as table, _yielding_to_rivals():
             indexed = bool(table.describe_indices())
             if indexed:
                 loose = table.stats.index_stats("key_idx")["num_unindexed_fragments"]
@@ -154,6 +154,16 @@ class FeatureStore:
             yield
         except (OSError, ValueError) as error:
             raise RunError(f"feature store {self.uri}: {s3.explain(error)}") from error
+
+
+@contextmanager
+def _yielding_to_rivals() -> Iterator[None]:
+    """Give up upkeep that another job finished first. Lance reports that in two ways."""
+    try:
+        yield
+    except (CommitConflictError, OSError) as error:
+        if isinstance(error, OSError) and "conflict" not in str(error).lower():
+            raise
 
 
 def _look_up(table: lance.LanceDataset, keys: list[str], columns: list[str]) -> pa.Table:

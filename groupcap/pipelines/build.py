@@ -53,6 +53,8 @@ def build(
     staging = Staging(files.absolute(out), DATASET_FILES)
     with open_scratch() as scratch:
         captions = Corpus(read_corpus(corpus, images), scratch)
+        if not scratch.value("SELECT count(*) FROM corpus"):
+            raise InputError(f"{corpus} has no rows")
         spacy_model.ensure()
         with cluster.connected():
             counts, census = embed_missing(captions.images(), feature_store, scratch, policy)

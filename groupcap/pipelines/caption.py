@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from groupcap.captioners.base import Captioner
 from groupcap.captioners.describe import describe_groups
 from groupcap.captioners.model import Model
+from groupcap.errors import InputError
 from groupcap.features.store import FeatureStore
 from groupcap.features.writer import MAX_FAILED, FailurePolicy
 from groupcap.groups import CAPTION_SCHEMA
@@ -72,6 +73,10 @@ def resolve_model(model: Location) -> Model:
 
         return registry.fetch_model(model)
     folder = files.absolute(model)
+    if not files.is_folder(folder):
+        raise InputError(
+            f"--model {model}: no such folder; a registered model is models:/{model}/VERSION"
+        )
     return Model.read(folder, folder)
 
 

@@ -3,8 +3,10 @@
 import logging
 import os
 import secrets
+import signal
 import site
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -70,6 +72,7 @@ def from_tables(tables: Iterable[pa.Table]) -> ray.data.Dataset:
 def stream(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
     """Run `dataset`, and hand over each block as soon as it is done."""
     quieten()
+    dataset.context.raise_original_map_exception = True
     return iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
 
 
@@ -121,6 +124,7 @@ def _private() -> Iterator[None]:
     So the daemons get a home of their own, and the workers get the real one back, with the
     credentials and model caches in it.
     """
+    log.info("starting Ray")
     real_home = str(Path.home())
     with tempfile.TemporaryDirectory(prefix="groupcap-ray-") as ray_home:
         Path(ray_home, "ray_bootstrap_config.yaml").write_text("{}")
@@ -144,12 +148,15 @@ def _private() -> Iterator[None]:
 def _init(**options: Any) -> None:
     quieten()
     warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to exec
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     if _verbose():
         ray.init(**options)
-        return
-    # Ray's core writes straight to stderr, even to say that it was told to be quiet.
-    with _environment(RAY_BACKEND_LOG_LEVEL="fatal"), _stderr_closed():
-        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+    else:
+        # Ray's core writes straight to stderr, even to say that it was told to be quiet.
+        with _environment(RAY_BACKEND_LOG_LEVEL="fatal"), _stderr_closed():
+            ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+    if callable(on_sigterm) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own prints what looks like a crash
 
 
 def _allowed_cpus() -> int | None:
@@ -168,6 +175,7 @@ def quieten() -> None:
     """Keep Ray's libraries off the console. Their log files still get everything."""
     if _verbose():
         return
+    ray._private.worker._worker_logs_enabled = False  # or the raylet's notices go to stdout
     for name in ("ray.data", "ray.train"):
         for handler in logging.getLogger(name).handlers:
             if isinstance(handler, logging.StreamHandler):

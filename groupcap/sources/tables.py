@@ -51,13 +51,14 @@ class Row:
         if value is None:
             return []
         if not isinstance(value, list) or not all(isinstance(v, str) and v.strip() for v in value):
-            raise self.error(f"{column} should be a list of addresses, not {str(value)[:60]!r}")
+            hint = "; CSV and TSV take the long form" if isinstance(value, str) else ""
+            raise self.error(f"{column} should be a list of addresses, not {value!r:.60}{hint}")
         return [item.strip() for item in value]
 
     def require(self, *columns: str) -> None:
         if missing := [column for column in columns if column not in self.values]:
             found = ", ".join(self.values)[:200]
-            raise self.error(f"there is no column {' or '.join(missing)}; found {found}")
+            raise self.error(f"this row has no column {' and no '.join(missing)}; found {found}")
 
 
 def read_rows(uri: str) -> Iterator[Row]:
@@ -65,6 +66,8 @@ def read_rows(uri: str) -> Iterator[Row]:
     with files.local_copy(uri) as path:
         with path.open("rb") as file:
             magic = file.read(4)
+        if not magic:  # what a failed export leaves; it must not replace yesterday's captions
+            raise InputError(f"{uri} is an empty file")
         try:
             if magic == b"PAR1":
                 yield from _parquet_rows(path, uri)
@@ -76,7 +79,10 @@ def read_rows(uri: str) -> Iterator[Row]:
 
 
 def decoded_lines(lines: Iterable[bytes], name: str) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
+    split = (
+        line for chunk in lines for line in chunk.splitlines(keepends=True)
+    )  # at a lone CR too
+    for number, line in enumerate(split, 1):
         try:
             text = line.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -125,11 +131,15 @@ def _delimited_rows(lines: Iterable[str], uri: str, delimiter: str) -> Iterator[
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True)
     records = (cells for cells in reader if any(cell.strip() for cell in cells))
     try:
-        names = _column_names(tuple(next(records, ())), uri)
+        header = next(records, [])
+        names = _column_names(tuple(header), uri)
         for cells in records:
             if len(cells) != len(names):
                 raise csv.Error(f"{len(cells)} cells, but the header has {len(names)}")
-            yield Row(dict(zip(names, cells, strict=True)), uri, f"line {reader.line_num}")
+            columns = zip(names, header, cells, strict=True)
+            # A separator at the end of each line makes a column with neither name nor values.
+            values = {name: cell for name, title, cell in columns if title or cell}
+            yield Row(values, uri, f"line {reader.line_num}")
     except csv.Error as error:
         raise InputError(f"{uri}, line {reader.line_num}: {error}") from error
 

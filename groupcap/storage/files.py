@@ -1,5 +1,6 @@
 """The same few operations on a local path and on an `s3://` address."""
 
+import itertools
 import os
 import shutil
 import tempfile
@@ -150,10 +151,17 @@ def walk(uri: str) -> Iterator[Entry]:
 
 def _walk_s3(uri: str) -> Iterator[Entry]:
     bucket, prefix = s3.split(uri)
-    for page in s3.bucket(bucket).list(prefix or None, chunk_size=1000):
-        for item in page:
-            if path := item["path"].removeprefix(prefix).lstrip("/"):
-                yield Entry(path, f"{item['size']}-{item['e_tag']}")
+    pages = s3.bucket(bucket).list(prefix or None, chunk_size=1000)
+    items = (item for page in pages for item in page)
+    for item, following in itertools.pairwise(itertools.chain(items, [None])):
+        assert item is not None
+        key = item["path"]
+        # The AWS console and Arrow mark a folder with an empty `name/`, which is listed as `name`.
+        has_children = following is not None and following["path"].startswith(f"{key}/")
+        if item["size"] == 0 and (has_children or not exists(f"s3://{bucket}/{key}")):
+            continue
+        if path := key.removeprefix(prefix).lstrip("/"):
+            yield Entry(path, f"{item['size']}-{item['e_tag']}")
 
 
 def _walk_disk(root: str) -> Iterator[Entry]:

@@ -64,6 +64,18 @@ def test_tidying_merges_and_indexes_without_changing_a_read(tmp_path):
     assert values(store, [str(n) for n in range(20)]) == {str(n): n for n in range(20)}
 
 
+def test_a_job_that_loses_the_race_to_tidy_carries_on(tmp_path, monkeypatch):
+    store = new_store(tmp_path)
+    for number in range(9):
+        store.append(store_rows({str(number): number}, 4))
+    before_the_rival = lance.dataset(store.uri)
+    store.tidy()
+    with monkeypatch.context() as patch:
+        patch.setattr(lance, "dataset", lambda *arguments, **options: before_the_rival)
+        store.tidy()
+    assert lance.dataset(store.uri).count_rows() == 9
+
+
 def test_a_newer_format_is_refused(tmp_path):
     store = new_store(tmp_path)
     lance.dataset(store.uri).update_schema_metadata({"groupcap.format_version": "2"})

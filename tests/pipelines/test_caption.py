@@ -75,7 +75,8 @@ def test_row_order_and_the_number_of_workers_change_nothing(trained, corpus, tmp
 
 
 def test_no_groups_give_an_empty_table_with_the_usual_columns(trained, tmp_path):
-    groupcap.caption(write_jsonl(tmp_path / "g", []), model=trained.model, out=tmp_path / "out")
+    (tmp_path / "g").write_text("group_id,image,role\n")
+    groupcap.caption(tmp_path / "g", model=trained.model, out=tmp_path / "out")
     assert pq.read_table(tmp_path / "out") == CAPTION_SCHEMA.empty_table()
 
 
@@ -120,6 +121,6 @@ def test_with_nothing_set_a_command_runs_its_own_ray_quietly(new_photos, tmp_pat
     (home := tmp_path / "home").mkdir()
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     result = run_command("caption", *new_photos, "--json", env=env | {"HOME": str(home)})
-    assert result.stderr.splitlines() == ["embedding 1 image", "captioning 1 group"]
+    assert result.stderr.splitlines() == ["starting Ray", "embedding 1 image", "captioning 1 group"]
     assert json.loads(result.stdout)["examples"] == {"new": "yellow ball"}
     assert list(home.iterdir()) == []

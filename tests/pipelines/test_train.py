@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import mlflow
 import psutil
@@ -53,11 +54,12 @@ for groups in (table, table[["targets"]]):
 
 
 def training_workers(head):
-    return [
-        p
-        for p in psutil.Process(head).children(recursive=True)
-        if "RayTrainWorker" in p.name() + str(p.cmdline())
-    ]
+    found = []
+    for child in psutil.Process(head).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "RayTrainWorker" in str(child.cmdline()):
+                found.append(child)
+    return found
 
 
 def test_a_killed_worker_and_then_a_killed_driver_change_no_loss(cluster, built, prefix, tmp_path):

@@ -62,7 +62,7 @@ def test_every_form_gives_the_same_groups(folder, form):
     [
         (b'{"group_id": 1, "targets": []}\n{"group_id"', "line 2: expected one JSON object"),
         (b'{"group_id": 1, "targets": "a.jpg"}', "line 1: targets should be a list"),
-        (b'{"targets": []}', "line 1: there is no column group_id"),
+        (b'{"targets": []}', "line 1: this row has no column group_id"),
         (b"group_id,image,role\n1,a,clicked", "line 2: role should be target or reference"),
         (b"group_id,image,role\n1,a,b,target", "line 2: 4 cells, but the header has 3"),
         (b"group_id,image,role\n,a,target", "line 2: group_id is empty"),
@@ -100,3 +100,10 @@ def test_a_folder_gives_its_photos_at_any_depth(folder):
     for name in photos + others:
         files.write(f"{folder}/{name}", b"x")
     assert sorted(i.address for i in read_images(folder, None)) == [f"{folder}/{n}" for n in photos]
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n", ",\n"])
+def test_line_endings_and_trailing_separators_change_nothing(ending, tmp_path):
+    (tmp_path / "t").write_bytes(f"group_id,image,role{ending}007,a.jpg,target{ending}".encode())
+    (group,) = read_groups(tmp_path / "t", None)
+    assert (group.id, group.targets[0].name, group.columns) == ("007", "a.jpg", {})
