@@ -3,9 +3,12 @@ BIN := .venv/bin
 # The tests' S3 server is SeaweedFS where micromamba can install it, and moto elsewhere.
 S3_SERVER := $(if $(shell command -v micromamba),.tools/bin/weed)
 
-.PHONY: install test lint
+.PHONY: install demo test lint
 
 install: .venv/.installed
+
+demo: install
+	$(BIN)/groupcap demo
 
 test: install $(S3_SERVER)
 	$(BIN)/python -m groupcap.dataset.spacy_model

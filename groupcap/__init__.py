@@ -13,9 +13,11 @@ from groupcap.privacy import prepare_environment
 if TYPE_CHECKING:
     from groupcap.pipelines.build import build
     from groupcap.pipelines.caption import caption
+    from groupcap.pipelines.demo import demo
     from groupcap.pipelines.embed import embed
     from groupcap.pipelines.evaluate import evaluate
     from groupcap.pipelines.parse import parse
+    from groupcap.pipelines.register import register
     from groupcap.pipelines.train import train
 
 __all__ = [
@@ -24,9 +26,11 @@ __all__ = [
     "RunError",
     "build",
     "caption",
+    "demo",
     "embed",
     "evaluate",
     "parse",
+    "register",
     "train",
 ]
 

@@ -19,7 +19,7 @@ import groupcap
 from groupcap.errors import GroupcapError, InputError
 from groupcap.progress import log
 
-_MODEL_HELP = "models:/NAME@ALIAS, models:/NAME/VERSION or a folder"
+_MODEL_HELP = "lexicon (the default), models:/NAME@ALIAS, models:/NAME/VERSION or a folder"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -74,15 +74,19 @@ def _parser() -> argparse.ArgumentParser:
             allow_abbrev=False,  # or a new option could break a script's abbreviation
         )
 
-    caption = command("caption", "caption each group of images")
-    caption.add_argument("source", metavar="INPUT", help="a groups file")
+    demo = command("demo", "title a few sample albums")
+
+    caption = command("caption", "title albums, suggest queries, or caption any groups of images")
+    caption.add_argument(
+        "source", metavar="INPUT", help="a folder of albums, or a table of albums, clicks or groups"
+    )
     caption.add_argument("--out", metavar="DIR", required=True, help="where the captions go")
-    caption.add_argument("--model", required=True, help=_MODEL_HELP)
+    _add_input_options(caption)
 
     embed = command("embed", "put images' features into the store")
     embed.add_argument("source", metavar="INPUT", help="a folder, or any table that names images")
 
-    parse = command("parse", "turn captions on stdin, one a line, into scene graphs as JSON Lines")
+    command("parse", "turn captions on stdin, one a line, into scene graphs as JSON Lines")
 
     build = command("build", "make a dataset of groups from captioned images")
     build.add_argument("corpus", metavar="CORPUS", help="a table of image and caption")
@@ -123,20 +127,57 @@ def _parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "score a model on labelled groups")
     evaluate.add_argument("groups", metavar="GROUPS", help="a groups file with a caption column")
-    evaluate.add_argument("--model", required=True, help=_MODEL_HELP)
 
+    register = command("register", "put a lexicon in MLflow")
+    register.add_argument("model", metavar="MODEL", help="lexicon, or any other model")
+    register.add_argument("name", metavar="NAME", help="the name to register it under")
+
+    for each in (caption, evaluate):
+        each.add_argument("--model", help=_MODEL_HELP)
+    for each in (caption, evaluate, register):
+        _add_wording_options(each)
     for each in (embed, build, train):
-        each.add_argument("--encoder", help="resnet50 (default)")
+        each.add_argument("--encoder", help="resnet50 (default) or siglip")
     for each in (caption, embed, build, evaluate):
         each.add_argument(
             "--images", metavar="ROOT", help="where relative paths start (the table's folder)"
         )
     for each in (caption, embed, build, train, evaluate):
         _add_embedding_options(each)
+    for each in (demo, caption, embed, build, train, evaluate, register):
         each.add_argument("--json", action="store_true", help="print the summary as JSON")
-    for each in (caption, embed, parse, build, train, evaluate):
+    for each in commands.choices.values():
         each.add_argument("--verbose", action="store_true", help="show Ray's logs and tracebacks")
     return parser
+
+
+def _add_input_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kind", choices=["albums", "groups", "clicks"], help="of input (detected by default)"
+    )
+    options = parser.add_argument_group("albums and click logs")
+    options.add_argument(
+        "--one-owner", action="store_true", help="compare all albums, as for year/event folders"
+    )
+    options.add_argument(
+        "--max-targets", type=int, metavar="N", help="photos sampled from an album (20)"
+    )
+    options.add_argument(
+        "--max-references", type=int, metavar="N", help="photos of other albums to compare (15)"
+    )
+    options.add_argument(
+        "--min-sessions", type=int, metavar="N", help="behind a suggestion in _queries/ (3)"
+    )
+
+
+def _add_wording_options(parser: argparse.ArgumentParser) -> None:
+    options = parser.add_argument_group("wording")
+    options.add_argument("--phrases", metavar="FILE", help="add these to the lexicon, one a line")
+    barring = options.add_mutually_exclusive_group()
+    barring.add_argument("--barred", metavar="FILE", help="more words never to say, one a line")
+    barring.add_argument(
+        "--no-barred", dest="barred", action="store_false", help="switch the barred words off"
+    )
 
 
 def _add_embedding_options(parser: argparse.ArgumentParser) -> None:

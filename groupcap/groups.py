@@ -18,6 +18,8 @@ class Group:
     targets: tuple[ImageRef, ...]
     references: tuple[ImageRef, ...] = ()
     columns: Mapping[str, Any] = field(default_factory=dict)  # for the output; `label` among them
+    query: str | None = None  # its caption must keep these words, and add to them
+    siblings: str | None = None  # neighbouring groups with the same value get different captions
 
     @classmethod
     def of(
@@ -26,11 +28,12 @@ class Group:
         targets: Iterable[ImageRef],
         references: Iterable[ImageRef] = (),
         columns: Mapping[str, Any] | None = None,
+        query: str | None = None,
     ) -> Self:
         """An image listed twice counts once, and one listed on both sides is a target."""
         chosen = {image.key: image for image in targets}
         others = {image.key: image for image in references if image.key not in chosen}
-        return cls(id, tuple(chosen.values()), tuple(others.values()), columns or {})
+        return cls(id, tuple(chosen.values()), tuple(others.values()), columns or {}, query)
 
 
 class Status(StrEnum):
@@ -50,10 +53,13 @@ CAPTION_SCHEMA = pa.schema(
         ("n_targets", pa.int32()),
         ("n_references", pa.int32()),
         ("model", pa.string()),
+        ("taken_from", pa.timestamp("ms")),
+        ("taken_to", pa.timestamp("ms")),
     ]
 )
 
-_RESERVED = {*CAPTION_SCHEMA.names, "label", "taken_from", "taken_to", "change"}
+QUERY, SIBLINGS = "_query", "_siblings"  # these fields of a group, as columns on the way to workers
+_RESERVED = {*CAPTION_SCHEMA.names, "label", "change", "targets", "references", QUERY, SIBLINGS}
 
 
 def output_name(column: str) -> str:

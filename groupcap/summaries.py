@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 from groupcap.progress import counted
 
+_LAYOUTS = {
+    "one owner": "Read as one owner's albums, so each was compared with all the others.",
+    "owner/album": "Read as owner/album, so no photos were compared across top-level folders. "
+    "If they are all one person's, as with year/event, add --one-owner.",
+    "owner column": "Each album was compared with its owner's other albums.",
+    "no owner": "The table has no owner column, so no albums were compared. "
+    "If they are all one person's, add --one-owner.",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ImageCounts:
@@ -78,6 +87,9 @@ class TrainSummary(ImageCounts):
 class CaptionSummary(ImageCounts):
     out: str
     model: str
+    kind: str  # of input: albums, clicks or groups
+    layout: str | None  # for albums, a key of _LAYOUTS
+    skipped: dict[str, int]  # files that are no photos, or searches with no click, by kind
     groups: int
     statuses: dict[str, int]
     examples: dict[str, str]  # the first few captions, by group id
@@ -89,6 +101,8 @@ class CaptionSummary(ImageCounts):
             counted(self.groups, "groups")
             + (f": {_listed(self.statuses)}" if self.statuses else ""),
             *(f"  {group}: {caption}" for group, caption in self.examples.items()),
+            *([f"Skipped: {_listed(self.skipped)}"] if self.skipped else []),
+            *([_LAYOUTS[self.layout]] if self.layout else []),
             f"Captions by {self.model} in {self.out} ({self.seconds} s)",
         )
 
@@ -108,6 +122,36 @@ class EvaluateSummary(ImageCounts):
             self._images_line(),
             *_table(f"{self.model} on {counted(self.groups, 'groups')}{skipped}", self.scores),
             *(f"{metric} is left out: {why}" for metric, why in self.left_out.items()),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegisterSummary:
+    model: str  # models:/NAME/VERSION
+    source: str  # what was registered
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"Registered {self.source} as {self.model} ({self.seconds} s)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoSummary:
+    albums: str  # their folder
+    out: str
+    titles: dict[str, str]  # by album
+    photos: dict[str, list[str]]  # likewise
+    seconds: float
+
+    def __str__(self) -> str:
+        rows = [
+            f"  {album}  {title:<28}{', '.join(self.photos.get(album, []))}"
+            for album, title in self.titles.items()
+        ]
+        return _lines(
+            f"Titles for the albums in {self.albums} ({self.seconds} s)",
+            *rows,
+            "For your own photos: groupcap caption ~/Pictures --out titles",
         )
 
 

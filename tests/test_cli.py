@@ -37,9 +37,15 @@ def test_parse_prints_a_json_line_a_caption():
         ("train . --register m", "not a finished dataset"),
         ("train . --register a/b", "a model's name"),
         ("train . --register m --epochs 0", "--epochs must be above 0"),
-        ("caption g --out o --model .", "is not a groupcap model"),
-        ("caption g --out o --model flickr", "models:/flickr/VERSION"),
-        ("caption g --out o --model models:/m", "expected models:/NAME/VERSION"),
+        ("caption absent --out o", "absent: no such file"),
+        ("caption . --out o", "holds no photos"),
+        ("caption . --out o --kind clicks", "holds no .csv"),
+        ("caption . --out o --max-targets 0", "--max-targets must be 1 or more"),
+        ("caption . --out o --phrases /dev/null", "the file has no phrases"),
+        ("caption . --out o --barred absent", "absent: no such file"),
+        ("caption . --out o --model .", "is not a groupcap model"),
+        ("caption . --out o --model flickr", "models:/flickr/VERSION"),
+        ("caption . --out o --model models:/m", "expected models:/NAME/VERSION"),
     ],
 )
 def test_bad_input_exits_2_with_one_line(arguments, message, capsys, tmp_path, monkeypatch):

@@ -7,6 +7,9 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from groupcap.captioners.barred import Barred
+from groupcap.captioners.wording import Phrase
+
 PADDING = -1
 
 
@@ -17,6 +20,7 @@ class GroupBatch:
     features: NDArray[np.float16]  # (images, width)
     targets: NDArray[np.int64]  # (groups, most targets) rows of `features`, or PADDING
     references: NDArray[np.int64]  # (groups, most references) likewise
+    queries: Sequence[str | None]  # what each group's user searched for, if anything
 
     @classmethod
     def gather(
@@ -31,21 +35,31 @@ class GroupBatch:
         targets_, references_ = (
             np.where(side == PADDING, PADDING, np.searchsorted(used, side)) for side in sides
         )
-        return cls(features[used], targets_, references_)
+        return cls(features[used], targets_, references_, [None] * len(targets))
 
 
 @dataclass(frozen=True)
-class Description:
-    phrases: tuple[str, ...]  # the best first; all different
-    confidence: float  # in the best, from 0 to 1
+class Candidate:
+    """One thing that could be said of a group."""
+
+    phrase: Phrase
+    confidence: float  # from 0 to 1
     cover: int  # the position of the target that shows it best
+
+    @property
+    def text(self) -> str:
+        return self.phrase.text
 
 
 class Captioner(Protocol):
-    low_confidence: float  # a description below this needs a person's look
+    low_confidence: float  # a caption below this needs a person's look
+    barred: Barred
 
-    def describe(self, batch: GroupBatch) -> list[Description]:
-        """One description a group. Every group has at least one target."""
+    def describe(self, batch: GroupBatch) -> list[list[Candidate]]:
+        """For each group, one or more different candidates, the best first.
+
+        Every group has at least one target.
+        """
         ...
 
 

@@ -1,13 +1,17 @@
 """From groups of image keys to rows of the captions table, with any captioner."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from groupcap.captioners.base import Captioner, Description, GroupBatch
+from groupcap.captioners.base import Candidate, Captioner, GroupBatch
+from groupcap.captioners.choice import as_suggestions, made_distinct
 from groupcap.features.store import Features
-from groupcap.groups import Status
+from groupcap.groups import QUERY, SIBLINGS, Status
 
 _IMAGES_A_BATCH = 4096  # padding included; this bounds a captioner's memory
+_ALTERNATIVES = 4
 
 ImageRow = Mapping[str, str]  # with at least `name` and `key`
 
@@ -22,7 +26,10 @@ class _Side(NamedTuple):
 def describe_groups(
     groups: Sequence[Mapping[str, Any]], features: Features, captioner: Captioner
 ) -> list[dict[str, Any]]:
-    """A row for each group of `targets` and `references`, in the same order."""
+    """A row for each group of `targets` and `references`, in the same order.
+
+    A group may have a QUERY to extend, and SIBLINGS, which are next to it.
+    """
     targets = [_side(group["targets"], features) for group in groups]
     references = [_side(group["references"], features) for group in groups]
     described = describe_rows(
@@ -30,18 +37,30 @@ def describe_groups(
         features.vectors,
         [side.rows for side in targets],
         [side.rows for side in references],
+        [group.get(QUERY) for group in groups],
     )
+    captioned = (number for number, candidates in enumerate(described) if candidates)
+    for family, members in itertools.groupby(captioned, lambda n: groups[n].get(SIBLINGS)):
+        if family is not None:
+            numbers = list(members)
+            distinct = made_distinct([described[n] for n in numbers], captioner.low_confidence)
+            for number, candidates in zip(numbers, distinct, strict=True):
+                described[number] = candidates
     return [
-        _row(description, captioner, ours.names) | {"n_references": len(theirs.rows)}
-        for description, ours, theirs in zip(described, targets, references, strict=True)
+        _row(candidates, captioner, ours.names) | _sizes_and_dates(ours, theirs, features)
+        for candidates, ours, theirs in zip(described, targets, references, strict=True)
     ]
 
 
 def describe_rows(
-    captioner: Captioner, vectors: Any, targets: Sequence[Any], references: Sequence[Any]
-) -> list[Description | None]:
-    """Describe groups of rows of `vectors`. A group with no target has no description."""
-    described: list[Description | None] = [None] * len(targets)
+    captioner: Captioner,
+    vectors: Any,
+    targets: Sequence[Any],
+    references: Sequence[Any],
+    queries: Sequence[str | None] | None = None,
+) -> list[list[Candidate]]:
+    """Candidates for groups of rows of `vectors`. A group with no target has none."""
+    described: list[list[Candidate]] = [[] for _ in targets]
     sizes = {
         n: (len(targets[n]), len(references[n])) for n in range(len(targets)) if len(targets[n])
     }
@@ -49,8 +68,12 @@ def describe_rows(
         batch = GroupBatch.gather(
             vectors, [targets[n] for n in numbers], [references[n] for n in numbers]
         )
-        for number, description in zip(numbers, captioner.describe(batch), strict=True):
-            described[number] = description
+        if queries is not None:
+            batch = replace(batch, queries=[queries[n] for n in numbers])
+        for number, query, found in zip(
+            numbers, batch.queries, captioner.describe(batch), strict=True
+        ):
+            described[number] = as_suggestions(query, found, captioner.barred) if query else found
     return described
 
 
@@ -77,25 +100,32 @@ def _batches(sizes: dict[int, tuple[int, int]]) -> Iterator[list[int]]:
         yield batch
 
 
-def _row(
-    description: Description | None, captioner: Captioner, targets: list[str]
-) -> dict[str, Any]:
-    if description is None:
+def _row(candidates: list[Candidate], captioner: Captioner, targets: list[str]) -> dict[str, Any]:
+    if not candidates:
         return {
             "caption": None,
             "confidence": 0.0,
             "alternatives": [],
             "status": Status.NO_IMAGES.value,
             "cover": None,
-            "n_targets": 0,
         }
-    confidence = round(description.confidence, 4)
-    status = Status.LOW_CONFIDENCE if confidence < captioner.low_confidence else Status.OK
+    best, *others = candidates
+    confidence = round(best.confidence, 4)
+    is_sure = confidence >= captioner.low_confidence and confidence > 0
     return {
-        "caption": description.phrases[0],
+        "caption": best.text,
         "confidence": confidence,
-        "alternatives": list(description.phrases[1:]),
-        "status": status.value,
-        "cover": targets[description.cover],
-        "n_targets": len(targets),
+        "alternatives": [other.text for other in others[:_ALTERNATIVES]],
+        "status": (Status.OK if is_sure else Status.LOW_CONFIDENCE).value,
+        "cover": targets[best.cover],
+    }
+
+
+def _sizes_and_dates(targets: _Side, references: _Side, features: Features) -> dict[str, Any]:
+    dates = [date for row in targets.rows if (date := features.taken[row])]
+    return {
+        "n_targets": len(targets.rows),
+        "n_references": len(references.rows),
+        "taken_from": min(dates, default=None),
+        "taken_to": max(dates, default=None),
     }

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Captioner
 from groupcap.errors import InputError
 from groupcap.features.encoders import Encoder, find_encoder
@@ -61,7 +62,38 @@ class Model:
     def encoder(self) -> Encoder:
         return find_encoder(self.config["encoder"]["name"])
 
+    @property
+    def kind(self) -> str:
+        return self.config["kind"]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that decides its captions."""
+        return hashlib.sha256(json.dumps(self.config, sort_keys=True).encode()).hexdigest()[:12]
+
+    @property
+    def more_barred(self) -> list[str] | None:
+        """The words that it bars besides the built-in list, or None if it bars none at all."""
+        return self.config.get("barred", [])
+
+    def barred(self) -> Barred:
+        return Barred([]) if self.more_barred is None else Barred.default(self.more_barred)
+
+    def barring(self, more: list[str] | None) -> Self:
+        return self if more == self.more_barred else self.revised({"barred": more}, self.weights)
+
+    def named(self, name: str) -> Self:
+        return replace(self, name=name)
+
+    def revised(self, changes: dict[str, Any], weights: bytes) -> Self:
+        checksum = {"weights_sha256": hashlib.sha256(weights).hexdigest()}
+        return replace(self, config=self.config | changes | checksum, weights=weights)
+
     def captioner(self) -> Captioner:
+        if self.kind == "lexicon":
+            from groupcap.captioners.lexicon.captioner import LexiconCaptioner
+
+            return LexiconCaptioner.load(self.config, self.weights, self.barred())
         from groupcap.captioners.trained import TrainedCaptioner
 
-        return TrainedCaptioner.load(self.config, self.weights, self.encoder.width)
+        return TrainedCaptioner.load(self.config, self.weights, self.encoder.width, self.barred())

@@ -1,14 +1,17 @@
 """Beam search over a batch of groups at once. Shapes: B groups, K beams, V words."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from groupcap.captioners.architecture import SearchOptions
+from groupcap.captioners.barred import Barred, words
 from groupcap.captioners.network import Decoder, DecoderState
-from groupcap.captioners.vocabulary import BOUNDARY
+from groupcap.captioners.vocabulary import BOUNDARY, Vocabulary
+from groupcap.errors import InputError
 from groupcap.evaluation.metrics import word_accuracy
 
 
@@ -17,7 +20,35 @@ class Hypothesis(NamedTuple):
     log_probability: float
 
 
-def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> list[list[Hypothesis]]:
+class BarredTokens:
+    """Which words may not come next, so that a barred phrase never takes a place in the beam."""
+
+    def __init__(self, barred: Barred, vocabulary: Vocabulary) -> None:
+        self._barred, self._vocabulary = barred, vocabulary
+        tokens = dict(enumerate(vocabulary.words, 1))
+        self._always = [token for token, word in tokens.items() if barred.count(word)]
+        if len(self._always) == len(tokens):
+            raise InputError("every word that the model knows is barred")
+        self._openers = {t for t, w in tokens.items() if barred.first_words.intersection(words(w))}
+        self._closers = [t for t, w in tokens.items() if barred.last_words.intersection(words(w))]
+        self._after = lru_cache(65_536)(self._closing)
+
+    def mask(self, gains: Tensor, phrases: Tensor) -> None:
+        """Rule them out of (rows, V) `gains`, for (rows, length) phrases so far."""
+        gains[:, self._always] = -math.inf
+        for row, phrase in enumerate(phrases.tolist()):
+            start = next((n for n, token in enumerate(phrase) if token in self._openers), None)
+            if start is not None and phrase[-1] != BOUNDARY:
+                gains[row, self._after(tuple(phrase[start:]))] = -math.inf
+
+    def _closing(self, phrase: tuple[int, ...]) -> list[int]:
+        decode = self._vocabulary.decode
+        return [token for token in self._closers if self._barred.count(decode([*phrase, token]))]
+
+
+def beam_search(
+    decoder: Decoder, groups: Tensor, options: SearchOptions, barred: BarredTokens
+) -> list[list[Hypothesis]]:
     """Each group's K likeliest phrases, the likeliest first.
 
     A phrase that has ended stays in the beam with its score unchanged. So a group's result does not
@@ -34,6 +65,7 @@ def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> lis
     for length in range(options.max_words + 1):
         logits, state = decoder(tokens[:, -1:], state)
         gains = logits[:, 0].log_softmax(-1)  # (B * K, V)
+        barred.mask(gains, tokens)
         if length == 0:
             gains[:, BOUNDARY] = -math.inf
         if length == options.max_words:
@@ -43,10 +75,10 @@ def beam_search(decoder: Decoder, groups: Tensor, options: SearchOptions) -> lis
 
         scores, choices = (scores.view(-1, 1) + gains).view(count, -1).topk(width)  # (B, K)
         parents = (first_row + choices // gains.size(1)).flatten()
-        words = (choices % gains.size(1)).flatten()
-        tokens = torch.cat([tokens[parents], words[:, None]], dim=1)
+        latest = (choices % gains.size(1)).flatten()
+        tokens = torch.cat([tokens[parents], latest[:, None]], dim=1)
         state = DecoderState(*(part[parents] for part in state))
-        ended = words == BOUNDARY
+        ended = latest == BOUNDARY
         if ended.all():
             break
 

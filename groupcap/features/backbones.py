@@ -4,6 +4,7 @@ from collections import OrderedDict
 from pathlib import Path
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -47,4 +48,30 @@ def _resnet50(weights: Path | None) -> tuple[nn.Module, nn.Module]:
     return stem, trunk
 
 
-_BUILDERS = {"resnet50": _resnet50}
+def _siglip(weights: Path | None) -> tuple[nn.Module, nn.Module]:
+    from transformers import SiglipVisionConfig, SiglipVisionModel
+
+    net = SiglipVisionModel(SiglipVisionConfig())  # the defaults are the base model's
+    if weights:
+        load_tower(net, weights, "vision_model.")
+    stem = nn.Sequential(Normalise(mean=(0.5,) * 3, deviation=(0.5,) * 3), net.embeddings)
+    return stem, nn.Sequential(*map(_Unmasked, net.encoder.layers), net.post_layernorm, net.head)
+
+
+class _Unmasked(nn.Module):
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return self.layer(patches, attention_mask=None)
+
+
+def load_tower(net: nn.Module, weights: Path, prefix: str) -> None:
+    """Load the image half or the text half of a file that holds both."""
+    with safe_open(weights, "pt") as file:
+        names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118 (no dict)
+        net.load_state_dict({name.removeprefix(prefix): file.get_tensor(name) for name in names})
+
+
+_BUILDERS = {"resnet50": _resnet50, "siglip": _siglip}

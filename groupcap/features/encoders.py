@@ -56,7 +56,15 @@ RESNET50 = Encoder(
     width=2048,
 )
 
-ENCODERS = {encoder.name: encoder for encoder in (RESNET50,)}
+# Its features lie in one space with those of text, which the lexicon needs.
+SIGLIP = Encoder(
+    name="siglip",
+    repository="google/siglip-base-patch16-224",
+    sha256="2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+    width=768,
+)
+
+ENCODERS = {encoder.name: encoder for encoder in (RESNET50, SIGLIP)}
 
 
 def find_encoder(name: str) -> Encoder:

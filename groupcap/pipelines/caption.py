@@ -17,13 +17,16 @@ from groupcap.features.writer import MAX_FAILED, FailurePolicy
 from groupcap.groups import CAPTION_SCHEMA
 from groupcap.pipelines import cluster
 from groupcap.pipelines.embed import embed_missing
+from groupcap.pipelines.models import LEXICON, resolve_model
 from groupcap.progress import Progress
-from groupcap.sources.inputs import read_groups
+from groupcap.sources.albums import Sampling
+from groupcap.sources.inputs import GroupSource
 from groupcap.storage import files
 from groupcap.storage.captions import CAPTION_FILES, stage_captions
 from groupcap.storage.files import Location
+from groupcap.storage.queries import MIN_SESSIONS, QueryTally
 from groupcap.storage.scratch import open_scratch
-from groupcap.storage.spool import GroupSpool
+from groupcap.storage.spool import WORK_SCHEMA, GroupSpool
 from groupcap.storage.staging import Staging
 from groupcap.summaries import CaptionSummary
 
@@ -32,30 +35,47 @@ def caption(
     source: Location,
     *,
     out: Location,
-    model: Location,
+    model: Location = LEXICON,
+    phrases: Location | None = None,
+    barred: Location | bool | None = None,
+    kind: str | None = None,
+    one_owner: bool = False,
+    max_targets: int = Sampling.targets,
+    max_references: int = Sampling.references,
+    min_sessions: int = MIN_SESSIONS,
     images: Location | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
 ) -> CaptionSummary:
-    """Caption each group in `source`, and publish the table in the folder `out`."""
+    """Caption each album, search or group in `source`, and publish the table in `out`."""
     started = time.monotonic()
     policy = FailurePolicy(max_failed, retry_failed)
+    if min_sessions < 1:
+        raise InputError(f"--min-sessions must be 1 or more, not {min_sessions}")
     staging = Staging(files.absolute(out), CAPTION_FILES)
-    resolved = resolve_model(model)
+    reader = GroupSource(source, images, kind, one_owner, Sampling(max_targets, max_references))
+    resolved = resolve_model(model, phrases, barred)
     feature_store = FeatureStore(store, resolved.encoder)
     with open_scratch() as scratch:
-        groups = GroupSpool(read_groups(source, images), scratch)
+        groups = GroupSpool(reader, scratch)
+        queries = QueryTally(scratch) if reader.kind == "clicks" else None
         with cluster.connected():
             cluster.require_shared_folder(feature_store.root, "the feature store")
             counts, census = embed_missing(groups.images(), feature_store, scratch, policy)
+            rows = caption_groups(groups, resolved, feature_store)
             schema = pa.schema([*CAPTION_SCHEMA, *groups.own_schema])
-            tally = stage_captions(caption_groups(groups, resolved, feature_store), schema, staging)
+            tally = stage_captions(queries.counting(rows) if queries else rows, schema, staging)
         staging.add_side_table("_failures", census.failures())
+        if queries:
+            staging.add_side_table("_queries", queries.rows(min_sessions))
     summary = CaptionSummary(
         **asdict(counts),
         out=staging.folder,
         model=resolved.name,
+        kind=reader.kind,
+        layout=reader.layout,
+        skipped=dict(reader.skipped.most_common()),
         groups=groups.count,
         statuses=dict(tally.statuses.most_common()),
         examples=tally.examples,
@@ -64,20 +84,6 @@ def caption(
     staging.add_json("_run.json", asdict(summary))
     staging.publish()
     return summary
-
-
-def resolve_model(model: Location) -> Model:
-    """An alias is resolved here, once, so that it can move while the job runs."""
-    if isinstance(model, str) and model.startswith("models:"):
-        from groupcap import registry  # MLflow takes seconds to import
-
-        return registry.fetch_model(model)
-    folder = files.absolute(model)
-    if not files.is_folder(folder):
-        raise InputError(
-            f"--model {model}: no such folder; a registered model is models:/{model}/VERSION"
-        )
-    return Model.read(folder, folder)
 
 
 def caption_groups(groups: GroupSpool, model: Model, store: FeatureStore) -> Iterator[pa.Table]:
@@ -109,17 +115,17 @@ class _Describer:
         return self.model.captioner()
 
     def __call__(self, block: pa.Table) -> pa.Table:
-        sides = block.select(["targets", "references"])
+        work = block.select(WORK_SCHEMA.names)
         keys = {
             key
-            for side in sides.columns
+            for side in (work["targets"], work["references"])
             for key in pc.struct_field(pc.list_flatten(side), "key").to_pylist()
         }
-        rows = describe_groups(sides.to_pylist(), self.store.read(keys), self.captioner)
+        rows = describe_groups(work.to_pylist(), self.store.read(keys), self.captioner)
         described = pa.Table.from_pylist(
             [row | {"model": self.model.name} for row in rows], CAPTION_SCHEMA
         )
-        block = block.drop_columns(sides.column_names)
+        block = block.drop_columns(work.column_names)
         for field in CAPTION_SCHEMA:
             if field.name != "group_id":
                 block = block.append_column(field, described[field.name])

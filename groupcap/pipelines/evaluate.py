@@ -10,9 +10,10 @@ from groupcap.features.store import FeatureStore
 from groupcap.features.writer import MAX_FAILED, FailurePolicy
 from groupcap.groups import Group
 from groupcap.pipelines import cluster
-from groupcap.pipelines.caption import caption_groups, resolve_model
+from groupcap.pipelines.caption import caption_groups
 from groupcap.pipelines.embed import embed_missing
-from groupcap.sources.inputs import read_groups
+from groupcap.pipelines.models import LEXICON, resolve_model
+from groupcap.sources.inputs import GroupSource
 from groupcap.storage.files import Location
 from groupcap.storage.scratch import open_scratch
 from groupcap.storage.spool import GroupSpool
@@ -22,7 +23,9 @@ from groupcap.summaries import EvaluateSummary
 def evaluate(
     groups: Location,
     *,
-    model: Location,
+    model: Location = LEXICON,
+    phrases: Location | None = None,
+    barred: Location | bool | None = None,
     images: Location | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
@@ -31,9 +34,9 @@ def evaluate(
     """Score a model's captions against the `caption` column of a groups file."""
     started = time.monotonic()
     policy = FailurePolicy(max_failed, retry_failed)
-    resolved = resolve_model(model)
+    labelled = _Labelled(GroupSource(groups, images))
+    resolved = resolve_model(model, phrases, barred)
     feature_store = FeatureStore(store, resolved.encoder)
-    labelled = _Labelled(read_groups(groups, images))
     with open_scratch() as scratch:
         spool = GroupSpool(labelled, scratch)
         if not spool.count:

@@ -1,12 +1,24 @@
-"""The photos under a folder or prefix, among everything else that people keep there."""
+"""The photos or tables under a folder or prefix, among everything else that people keep there."""
 
+import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 
+from groupcap.errors import InputError
 from groupcap.images.address import ImageRef, locate
 from groupcap.storage import files
 
-_SYSTEM_NAMES = {"@eadir", "#recycle", "$recycle.bin", "__macosx", "thumbs.db", "desktop.ini"}
+_SYSTEM_NAMES = {
+    *("@eadir", "#recycle", "$recycle.bin", "__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini"),
+    *(
+        "icon\r",
+        "_success",
+        "_staging",
+    ),  # the last two are ours, if the output lies among the photos
+}
+_TABLE = re.compile(r".*\.(csv|tsv|jsonl|ndjson|json|parquet)(\.gz)?", re.IGNORECASE)
+_GLANCE = 5000  # files
 
 # Anything else is tried as a photo: content decides, since names are often wrong or absent.
 _SKIPPED = {
@@ -21,16 +33,48 @@ _KIND_OF_SUFFIX = {suffix: kind for kind, names in _SKIPPED.items() for suffix i
 
 def list_photos(root: str, skipped: Counter[str]) -> Iterator[tuple[str, ImageRef]]:
     """Each photo with its path under `root`. Other files are counted in `skipped`, by kind."""
+    found = False
     for entry in files.walk(root):
         if kind := _kind_to_skip(entry.path):
             skipped[kind] += 1
         else:
+            found = True
             yield entry.path, locate(f"{root}/{entry.path}", root, version=entry.version)
+    if not found:
+        others = ", ".join(f"{count:,} {kind}" for kind, count in skipped.items())
+        raise InputError(f"{root} holds no photos" + (f" (skipped: {others})" if others else ""))
+
+
+def list_tables(root: str) -> list[str]:
+    """The tables under `root`, less the hidden and temporary ones that Spark and Hive skip too."""
+    tables = [f"{root}/{entry.path}" for entry in files.walk(root) if _is_table(entry.path)]
+    if not tables:
+        raise InputError(f"{root} holds no .csv, .tsv, .jsonl or .parquet file")
+    return tables
+
+
+def glance(root: str) -> tuple[bool, str | None]:
+    """Judging by the first files: whether there are photos, and one table if there is any.
+
+    Among photos a JSON file is no table, since photo services write one beside each photo.
+    """
+    paths = [entry.path for entry in itertools.islice(files.walk(root), _GLANCE)]
+    tables = (path for path in paths if _is_table(path))
+    has_photos = not all(map(_kind_to_skip, paths))
+    table = next((t for t in tables if not (has_photos and t.lower().endswith(".json"))), None)
+    return has_photos, table and f"{root}/{table}"
+
+
+def _is_table(path: str) -> bool:
+    hidden = any(part.startswith((".", "_")) for part in path.split("/"))
+    return not hidden and bool(_TABLE.fullmatch(path))
 
 
 def _kind_to_skip(path: str) -> str | None:
     parts = path.lower().split("/")
     if any(part.startswith(".") or part in _SYSTEM_NAMES for part in parts):
         return "system"
+    if not path.isascii() and re.search("[\ud800-\udfff]", path):
+        return "name_not_utf8"  # no table could hold it
     _, dot, suffix = parts[-1].rpartition(".")
     return _KIND_OF_SUFFIX.get(suffix) if dot else None

@@ -3,32 +3,73 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 from groupcap.errors import InputError
 from groupcap.groups import Group
 from groupcap.images.address import ImageRef, is_web
-from groupcap.sources.folders import list_photos
+from groupcap.sources.albums import FolderAlbums, Sampling, album_groups, table_albums
+from groupcap.sources.clicks import click_groups
+from groupcap.sources.folders import glance, list_photos, list_tables
 from groupcap.sources.group_files import image_of, long_groups, wide_groups
 from groupcap.sources.tables import Row, read_rows
 from groupcap.storage import files
 from groupcap.storage.files import Location
 
+# The columns that give each kind of table away, in order of precedence.
+_MARKS = {"groups": {"targets", "role"}, "clicks": {"clicked", "session_id"}, "albums": {"album"}}
 
-def read_groups(source: Location, images: Location | None) -> Iterator[Group]:
-    first, rows, root = _open_table(source, images)
-    if first is None or "targets" in first:
-        return wide_groups(rows, root)
-    if "role" in first:
-        return long_groups(rows, root)
-    raise first.error(
-        "a groups file has the columns group_id and targets, or group_id, image and role; "
-        f"found {', '.join(first.values)[:200]}"
-    )
+
+class GroupSource:
+    """Albums, clicks or a groups file, as groups. Read it before `skipped` and `layout`."""
+
+    def __init__(
+        self,
+        source: Location,
+        images: Location | None = None,
+        kind: str | None = None,
+        one_owner: bool = False,
+        sampling: Sampling = Sampling(),  # noqa: B008 (immutable)
+    ) -> None:
+        if kind not in (None, *_MARKS):
+            raise InputError(f"--kind is albums, groups or clicks, not {kind!r}")
+        self.skipped: Counter[str] = Counter()
+        self._uri, self._one_owner, self._sampling = files.absolute(source), one_owner, sampling
+        self._folder: FolderAlbums | None = None
+        self._first: Row | None = None
+        if kind in (None, "albums") and _holds_photos(self._uri):
+            self._folder = FolderAlbums(self._uri, one_owner, self.skipped)
+            self.kind = "albums"
+        else:
+            self._first, self._rows, self._root = _open_tables(self._uri, images)
+            self.kind = kind or _kind_of(self._first)
+
+    @property
+    def layout(self) -> str | None:
+        """For albums, which of them were compared with each other."""
+        if self._folder is not None:
+            return self._folder.layout
+        if self.kind != "albums":
+            return None
+        if self._one_owner:
+            return "one owner"
+        return "owner column" if self._first and "owner" in self._first else "no owner"
+
+    def __iter__(self) -> Iterator[Group]:
+        if self._folder is not None:
+            return album_groups(self._folder, self._sampling)
+        if self.kind == "albums":
+            albums = table_albums(self._rows, self._root, self._one_owner)
+            return album_groups(albums, self._sampling)
+        if self.kind == "clicks":
+            return click_groups(self._rows, self._root, self.skipped)
+        is_long = self._first is not None and "targets" not in self._first
+        return (long_groups if is_long else wide_groups)(self._rows, self._root)
 
 
 def read_corpus(source: Location, images: Location | None) -> Iterator[tuple[ImageRef, str]]:
     """Images with their captions. An image may come several times, and a caption may be blank."""
-    _, rows, root = _open_table(source, images)
+    _, rows, root = _open_tables(files.absolute(source), images)
     for row in rows:
         row.require("image", "caption")
         yield image_of(row, root), row.optional("caption") or ""
@@ -37,20 +78,46 @@ def read_corpus(source: Location, images: Location | None) -> Iterator[tuple[Ima
 def read_images(source: Location, images: Location | None) -> Iterator[ImageRef]:
     """Every image under a folder or in any kind of table, repeats included."""
     uri = files.absolute(source)
-    if files.is_folder(uri):
+    if _holds_photos(uri):
         return (photo for _, photo in list_photos(uri, Counter()))
-    first, rows, root = _open_table(uri, images)
+    first, rows, root = _open_tables(uri, images)
     if first and "targets" in first:
         groups = wide_groups(rows, root)
         return (image for group in groups for image in group.targets + group.references)
     return (image_of(row, root) for row in rows)
 
 
-def _open_table(source: Location, images: Location | None) -> tuple[Row | None, Iterator[Row], str]:
-    """The first row, all the rows, and the root of relative image paths."""
-    uri = files.absolute(source)
-    root = files.parent(uri) if images is None else _image_root(images)
-    rows = read_rows(uri)
+def _kind_of(first: Row | None) -> str:
+    if first is None:
+        return "groups"
+    for kind, marks in _MARKS.items():
+        if not marks.isdisjoint(first.values):
+            return kind
+    raise first.error(
+        "expected the columns of groups (group_id and targets, or group_id, image and role), of "
+        "albums (album and image) or of a click log (session_id, query, image and clicked); "
+        f"found {', '.join(first.values)[:200]}"
+    )
+
+
+def _holds_photos(uri: str) -> bool:
+    """Whether `uri` is a folder to take photos from, and not tables. A click log may have both."""
+    if not files.is_folder(uri):
+        return False
+    has_photos, table = glance(uri)
+    if table is None:
+        return True
+    with suppress(InputError):
+        if "clicked" in next(read_rows(table), ()):
+            return False
+    return has_photos
+
+
+def _open_tables(uri: str, images: Location | None) -> tuple[Row | None, Iterator[Row], str | None]:
+    """The first row of a table or a folder of them, all the rows, and the root of image paths."""
+    root = None if images is None else _image_root(images)
+    tables = list_tables(uri) if files.is_folder(uri) else [uri]
+    rows = itertools.chain.from_iterable(map(read_rows, tables))
     first = next(rows, None)
     return first, itertools.chain([first] if first else [], rows), root
 

@@ -18,7 +18,11 @@ from groupcap.errors import InputError
 from groupcap.storage import files
 
 # The columns that groupcap knows, which are recognised in any case.
-_KNOWN = {"group_id", "targets", "references", "caption", "image", "role", "image_id", "version"}
+_KNOWN = {
+    *("image", "image_id", "version", "caption"),
+    *("group_id", "targets", "references", "role"),
+    *("album", "owner", "session_id", "query", "clicked"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +80,13 @@ def read_rows(uri: str) -> Iterator[Row]:
                     yield from _text_rows(decoded_lines(lines, uri), uri)
         except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
             raise InputError(f"{uri} is damaged: {error}") from error
+
+
+def read_lines(location: files.Location) -> list[str]:
+    """A list with an entry a line, less blank lines and comments, which start with `#`."""
+    uri = files.absolute(location)
+    lines = map(str.strip, decoded_lines([files.read(uri)], uri))
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def decoded_lines(lines: Iterable[bytes], name: str) -> Iterator[str]:

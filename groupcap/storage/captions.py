@@ -14,7 +14,7 @@ CAPTION_FILES = re.compile(
 )
 
 _ROWS_A_FILE = 250_000
-_EXAMPLES = 5
+_EXAMPLES = 10
 
 
 @dataclass

@@ -8,22 +8,27 @@ import pyarrow.compute as pc
 from pyarrow import feather
 
 from groupcap.errors import InputError
-from groupcap.groups import Group
+from groupcap.groups import QUERY, SIBLINGS, Group
 from groupcap.images.address import IMAGE_SCHEMA
-from groupcap.storage.scratch import Scratch, batched
+from groupcap.storage.scratch import Scratch
 
 _IMAGES = pa.list_(pa.struct(IMAGE_SCHEMA))
 _GROUPS_A_BLOCK = 512
 
+# What a captioning worker reads. The other columns pass through it.
+WORK_SCHEMA = pa.schema(
+    {"targets": _IMAGES, "references": _IMAGES, QUERY: pa.string(), SIBLINGS: pa.string()}
+)
+
 
 class GroupSpool:
-    """Blocks of `group_id`, `targets`, `references` and the user's own columns."""
+    """Blocks of `group_id`, WORK_SCHEMA and the user's own columns."""
 
     def __init__(self, groups: Iterable[Group], scratch: Scratch) -> None:
         self.count = 0
         self.own_schema = pa.schema([])  # of the user's columns, over all blocks
         self._paths: list[Path] = []
-        ids = (self._keep(batch, scratch.folder) for batch in batched(groups, _GROUPS_A_BLOCK))
+        ids = (self._keep(batch, scratch.folder) for batch in _blocks(groups))
         scratch.load("group_ids", pa.schema({"group_id": pa.string()}), ids)
         repeats = "SELECT group_id FROM group_ids GROUP BY 1 HAVING count(*) > 1"
         if (repeated := scratch.value(f"SELECT min(group_id) FROM ({repeats})")) is not None:
@@ -34,8 +39,7 @@ class GroupSpool:
         return len(self._paths)
 
     def blocks(self) -> Iterator[pa.Table]:
-        sides = {"group_id": pa.string(), "targets": _IMAGES, "references": _IMAGES}
-        schema = pa.schema([*sides.items(), *self.own_schema])
+        schema = pa.schema([("group_id", pa.string()), *WORK_SCHEMA, *self.own_schema])
         for path in self._paths:
             yield pa.concat_tables(
                 [schema.empty_table(), feather.read_table(path)], promote_options="permissive"
@@ -52,6 +56,8 @@ class GroupSpool:
             "group_id": pa.array([group.id for group in groups], pa.string()),
             "targets": pa.array([group.targets for group in groups], _IMAGES),
             "references": pa.array([group.references for group in groups], _IMAGES),
+            QUERY: pa.array([group.query for group in groups], pa.string()),
+            SIBLINGS: pa.array([group.siblings for group in groups], pa.string()),
         }
         for name in dict.fromkeys(name for group in groups for name in group.columns):
             try:
@@ -67,3 +73,16 @@ class GroupSpool:
         feather.write_feather(block, self._paths[-1])
         self.count += len(groups)
         return block.select(["group_id"])
+
+
+def _blocks(groups: Iterable[Group]) -> Iterator[list[Group]]:
+    """Siblings stay in one block, where they can be given different captions."""
+    block: list[Group] = []
+    for group in groups:
+        is_full = len(block) >= _GROUPS_A_BLOCK
+        if is_full and (group.siblings is None or group.siblings != block[-1].siblings):
+            yield block
+            block = []
+        block.append(group)
+    if block:
+        yield block

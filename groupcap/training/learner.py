@@ -13,7 +13,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from groupcap.captioners.base import Description
+from groupcap.captioners.barred import Barred
+from groupcap.captioners.base import Candidate
 from groupcap.captioners.describe import describe_rows
 from groupcap.captioners.model import Model
 from groupcap.captioners.network import Network
@@ -124,7 +125,7 @@ class Learner:
         validation, test = self._scored("validation"), self._scored("test")
         described = self._describe(captioner, validation)
         if described:
-            confidences = [description.confidence for description in described]
+            confidences = [caption.confidence for caption in described]
             captioner.low_confidence = round(float(np.quantile(confidences, _DOUBTED_SHARE)), 4)
         config, weights = captioner.dump(self.recipe.architecture)
         config["training"] = {
@@ -135,21 +136,22 @@ class Learner:
             "test": _scores(test, self._describe(captioner, test)),
         }
         samples = [
-            {"label": example.phrase, "caption": found.phrases[0], "confidence": found.confidence}
+            {"label": example.phrase, "caption": found.text, "confidence": found.confidence}
             for example, found in zip(validation, described, strict=True)
         ]
         return Model.new("network", encoder, config, weights), _spread(samples, _SAMPLE_CAPTIONS)
 
     def _captioner(self, network: Network) -> TrainedCaptioner:
-        return TrainedCaptioner(network, self.vocabulary, self.recipe.search)
+        return TrainedCaptioner(network, self.vocabulary, self.recipe.search, Barred.default())
 
     def _scored(self, split: str) -> list[Example]:
         examples = self.data.readable(_spread(self.data.dataset.examples[split], _SCORED_GROUPS))
         return [example for example in examples if len(example.targets)]
 
-    def _describe(self, captioner: TrainedCaptioner, examples: list[Example]) -> list[Description]:
+    def _describe(self, captioner: TrainedCaptioner, examples: list[Example]) -> list[Candidate]:
         targets, references = [e.targets for e in examples], [e.references for e in examples]
-        return list(filter(None, describe_rows(captioner, self.data.features, targets, references)))
+        described = describe_rows(captioner, self.data.features, targets, references)
+        return [candidates[0] for candidates in described]
 
     def save(self, folder: Path) -> None:
         save_file(self.network.state_dict(), folder / "latest.safetensors")
@@ -176,8 +178,8 @@ def _tokens(examples: list[Example]) -> int:
     return sum(len(example.phrase.split()) + 1 for example in examples)
 
 
-def _scores(examples: list[Example], described: list[Description]) -> dict[str, float]:
-    captions = [description.phrases[0] for description in described]
+def _scores(examples: list[Example], described: list[Candidate]) -> dict[str, float]:
+    captions = [caption.text for caption in described]
     return score(captions, [example.phrase for example in examples]) if examples else {}
 
 

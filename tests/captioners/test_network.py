@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from groupcap.captioners.architecture import Architecture, SearchOptions
+from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import GroupBatch
 from groupcap.captioners.network import GroupEncoder, Network, SelfAttention
-from groupcap.captioners.search import Hypothesis, beam_search, by_consensus
+from groupcap.captioners.search import BarredTokens, Hypothesis, beam_search, by_consensus
 from groupcap.captioners.trained import TrainedCaptioner
 from groupcap.captioners.vocabulary import Vocabulary
 
@@ -54,30 +55,39 @@ def test_contrast_subtracts_what_all_images_have_in_common():
 
 @pytest.mark.parametrize("block", ["norm", "literal"])
 def test_order_and_padding_never_change_a_caption(block):
-    captioner = TrainedCaptioner(opinionated_network(block), VOCABULARY, SearchOptions(max_words=4))
+    captioner = TrainedCaptioner(
+        opinionated_network(block), VOCABULARY, SearchOptions(max_words=4), Barred([])
+    )
     rng = np.random.default_rng(0)
     features = rng.normal(0, 9, (60, 12)).astype(np.float16)
     sizes = list(itertools.product([1, 2, 5, 20], [0, 1, 15, 30]))
     targets = [rng.choice(30, n, replace=False) for n, _ in sizes]
     references = [30 + rng.choice(30, n, replace=False) for _, n in sizes]
     together = captioner.describe(GroupBatch.gather(features, targets, references))
-    assert len({description.phrases for description in together}) > 3
+    assert len({tuple(each.text for each in found) for found in together}) > 3
     for ours, theirs, padded in zip(targets, references, together, strict=True):
         shuffled = rng.permutation(ours)
         (alone,) = captioner.describe(
             GroupBatch.gather(features, [shuffled], [rng.permutation(theirs)])
         )
-        assert alone.phrases == padded.phrases
-        assert alone.confidence == pytest.approx(padded.confidence, abs=1e-12)
-        assert shuffled[alone.cover] == ours[padded.cover]
+        for one, other in zip(alone, padded, strict=True):
+            assert (one.text, shuffled[one.cover]) == (other.text, ours[other.cover])
+            assert one.confidence == pytest.approx(other.confidence, abs=1e-12)
 
 
-def test_a_wide_beam_ranks_every_phrase_as_the_network_does():
+@pytest.mark.parametrize("barred", [[], ["snow"], ["dog in", "snow snow dog"]])
+def test_a_wide_beam_ranks_every_phrase_that_is_not_barred_as_the_network_does(barred):
     network, groups = opinionated_network(), torch.randn(4, 32).double()
     phrases = [
         " ".join(p) for n in (1, 2, 3) for p in itertools.product(VOCABULARY.words, repeat=n)
     ]
-    beams = beam_search(network.decode, groups, SearchOptions(beam=50, max_words=3))
+    phrases = [phrase for phrase in phrases if not any(words in phrase for words in barred)]
+    beams = beam_search(
+        network.decode,
+        groups,
+        SearchOptions(beam=50, max_words=3),
+        BarredTokens(Barred(barred), VOCABULARY),
+    )
     for group, beam in zip(groups, beams, strict=True):
         surprise = network.decode.surprise(
             group.expand(len(phrases), -1), VOCABULARY.encode(phrases)

@@ -10,11 +10,12 @@ import pytest
 import skimage.data
 import timm
 import torch
+import transformers
 from safetensors.torch import load_file
 
 from groupcap import RunError
 from groupcap.features.backbones import build_backbone
-from groupcap.features.encoders import RESNET50
+from groupcap.features.encoders import RESNET50, SIGLIP
 from groupcap.features.engines import CpuEngine, HalfEngine, has_bfloat16
 from groupcap.images.decode import decode
 
@@ -61,6 +62,19 @@ def test_half_precision_agrees_with_pytorch(pixels, reference):
     assert least_cosine(engine(pixels[:1]), reference[:1]) > 0.999
 
 
+def test_siglip_agrees_with_transformers_on_every_engine(pixels):
+    SIGLIP.download("config.json")
+    net = transformers.SiglipVisionModel.from_pretrained(SIGLIP.weights().parent)
+    with torch.no_grad():
+        images = torch.tensor(pixels[:2]).permute(0, 3, 1, 2) / 127.5 - 1
+        reference = net(images).pooler_output
+    assert least_cosine(CpuEngine(SIGLIP, bfloat16=False)(pixels[:2]), reference) > 0.9999
+    assert least_cosine(CpuEngine(SIGLIP)(pixels[:2]), reference) > 0.995  # perhaps in bfloat16
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    half = HalfEngine(build_backbone(SIGLIP, SIGLIP.weights()), device)
+    assert least_cosine(half(pixels[:1]), reference[:1]) > 0.999
+
+
 def test_other_weights_are_refused():
     other = dataclasses.replace(RESNET50, sha256="0" * 64)
     assert other.fingerprint != RESNET50.fingerprint
@@ -70,6 +84,7 @@ def test_other_weights_are_refused():
 
 def test_the_fingerprint_is_the_one_that_stores_and_models_hold():
     assert RESNET50.fingerprint == "02430fdc9644dd4a"
+    assert SIGLIP.fingerprint == "b64f4be56921f870"
 
 
 def test_looking_for_bfloat16_loads_no_telemetry():

@@ -44,4 +44,4 @@ def built(cluster, corpus, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(built):
-    return groupcap.train(built.out, register="balls", workers=2, preset=TINY)
+    return groupcap.train(built.out, register="balls", preset=TINY)

@@ -27,8 +27,8 @@ def test_mlflow_has_the_config_the_curves_the_scores_and_samples(built, trained)
     run = client.get_run(trained.run_id)
     assert (trained.model, run.info.status) == ("models:/balls/1", "FINISHED")
     assert run.data.params["dataset_fingerprint"] == built.fingerprint
-    assert (run.data.params["workers"], run.data.params["architecture.block"]) == ("2", "norm")
-    assert curve(trained.run_id, "epoch") == [1, 2]
+    assert (run.data.params["workers"], run.data.params["architecture.block"]) == ("1", "norm")
+    assert curve(trained.run_id, "epoch") == list(range(1, 11))
     assert run.data.metrics["test.word_acc"] == trained.test["word_acc"] > 90
     samples = mlflow.artifacts.load_dict(f"{run.info.artifact_uri}/sample_captions.json")
     assert ["blue ball", "blue ball"] in [row[:2] for row in samples["data"]]
@@ -62,12 +62,11 @@ def training_workers(head):
     return found
 
 
-def test_a_killed_worker_and_then_a_killed_driver_change_no_loss(cluster, built, prefix, tmp_path):
+def test_a_killed_worker_and_then_a_killed_driver_change_no_loss(
+    cluster, built, trained, prefix, tmp_path
+):
     """It also trains on two workers against one, and keeps its checkpoints in S3."""
-    options = {"register": "resumed", "epochs": 10, "preset": "tiny"}
-    unbroken = groupcap.train(built.out, **options | {"register": "unbroken"})
-
-    options |= {"workers": 2, "checkpoints": prefix}
+    options = {"register": "resumed", "preset": "tiny", "workers": 2, "checkpoints": prefix}
     script = f"""
 import logging, groupcap, support.recipes
 logging.basicConfig(level=logging.INFO)
@@ -89,7 +88,7 @@ groupcap.train({built.out!r}, **{options!r})"""
     assert resumed.model == "models:/resumed/1"
     assert curve(resumed.run_id, "epoch") == list(range(1, 11))
     assert curve(resumed.run_id, "train_loss") == pytest.approx(
-        curve(unbroken.run_id, "train_loss"), rel=1e-3
+        curve(trained.run_id, "train_loss"), rel=1e-3, abs=1e-6
     )
     assert not list(files.walk(prefix))
 

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from groupcap import InputError
-from groupcap.sources.inputs import read_corpus, read_groups, read_images
+from groupcap.sources.inputs import GroupSource, read_corpus, read_images
 from groupcap.storage import files
 
 WIDE = [
@@ -49,7 +49,7 @@ def test_every_form_gives_the_same_groups(folder, form):
     files.write(f"{folder}/groups", FORMS[form])
     groups = [
         (g.id, [i.address for i in g.targets], [i.name for i in g.references], g.columns)
-        for g in read_groups(f"{folder}/groups", None)
+        for g in GroupSource(f"{folder}/groups", None)
     ]
     assert groups == [
         ("007", [f"{folder}/a", f"{folder}/b"], ["c"], {"label": "red ball"}),
@@ -76,17 +76,17 @@ def test_every_form_gives_the_same_groups(folder, form):
 def test_a_fault_is_named_with_its_place(tmp_path, content, message):
     (path := tmp_path / "groups").write_bytes(content)
     with pytest.raises(InputError, match=f"{path}.*{message}"):
-        list(read_groups(path, None))
+        list(GroupSource(path, None))
 
 
 def test_a_missing_file_is_named(folder):
     with pytest.raises(InputError, match="absent: no such file"):
-        read_groups(f"{folder}/absent", None)
+        GroupSource(f"{folder}/absent", None)
 
 
 def test_own_columns_pass_through_without_shadowing_the_output(tmp_path):
     (path := tmp_path / "g").write_text('{"group_id": 1, "targets": [], "Year": 9, "status": "x"}')
-    assert next(read_groups(path, None)).columns == {"Year": 9, "input_status": "x"}
+    assert next(iter(GroupSource(path, None))).columns == {"Year": 9, "input_status": "x"}
 
 
 def test_quotes_in_tsv_captions_merge_no_rows(tmp_path):
@@ -105,5 +105,5 @@ def test_a_folder_gives_its_photos_at_any_depth(folder):
 @pytest.mark.parametrize("ending", ["\r", "\r\n", ",\n"])
 def test_line_endings_and_trailing_separators_change_nothing(ending, tmp_path):
     (tmp_path / "t").write_bytes(f"group_id,image,role{ending}007,a.jpg,target{ending}".encode())
-    (group,) = read_groups(tmp_path / "t", None)
+    (group,) = GroupSource(tmp_path / "t", None)
     assert (group.id, group.targets[0].name, group.columns) == ("007", "a.jpg", {})

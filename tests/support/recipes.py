@@ -6,8 +6,8 @@ from groupcap.training.recipe import PRESETS, Recipe
 TINY = "tiny"
 PRESETS[TINY] = Recipe(
     Architecture(components=32, width=32, hidden=32, dropout=0, feature_dropout=0),
-    epochs=2,
-    epoch_groups=600,
+    epochs=10,
+    epoch_groups=300,
     batch_size=15,  # odd, so that two workers get unequal shares
     learning_rate=3e-3,
 )

@@ -4,10 +4,12 @@ import gzip
 import io
 import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from PIL import Image, ImageDraw
+import skimage.data
+from PIL import ExifTags, Image, ImageDraw
 from support.servers import BIN
 
 from groupcap.dataset.folder import Dataset
@@ -37,6 +39,16 @@ def ball(colour, seed=0, format="JPEG"):
 def encoded(image, format="JPEG", **options):
     image.save(content := io.BytesIO(), format, **options)
     return content.getvalue()
+
+
+def photo(name, number=0, taken=None):
+    """A real photo from scikit-image, as JPEG. Each number crops it a little differently."""
+    with Image.open(Path(skimage.data.data_dir, name)) as whole:
+        image = whole.convert("RGB").crop((8 * number, 5 * number, *whole.size))
+    exif = Image.Exif()
+    if taken:
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+    return encoded(image, exif=exif, quality=90)
 
 
 def write_jsonl(path, rows):

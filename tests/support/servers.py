@@ -47,7 +47,7 @@ def process(command, log, **options):
     finally:
         child.terminate()
         with suppress(subprocess.TimeoutExpired):
-            child.wait(15)
+            child.wait(4)
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
         child.wait()

@@ -46,7 +46,15 @@ def test_it_learns_to_caption_groups_of_any_size(model, n_targets, n_references)
     targets = [pool.draw_targets(n_targets, rng) for pool in pools]
     references = [pool.draw_references(n_references, rng) for pool in pools]
     described = model.captioner().describe(GroupBatch.gather(DATA.features, targets, references))
-    assert [found.phrases[0] for found in described] == [pool.phrase for pool in pools]
+    assert [found[0].text for found in described] == [pool.phrase for pool in pools]
+
+
+def test_a_model_never_says_the_words_that_it_bars(model):
+    batch = GroupBatch.gather(DATA.features, [[40, 41, 42]], [[]])
+    assert model.captioner().describe(batch)[0][0].text == "man on beach"
+    (found,) = model.barring(["beach"]).captioner().describe(batch)
+    assert len(found) == 3
+    assert not any("beach" in candidate.text for candidate in found)
 
 
 def test_the_cover_is_the_target_that_shows_the_caption(model):
@@ -54,8 +62,8 @@ def test_the_cover_is_the_target_that_shows_the_caption(model):
     for position in range(4):
         targets = np.insert(man_on_beach, position, dog_in_snow)
         (found,) = model.captioner().describe(GroupBatch.gather(DATA.features, [targets], [[]]))
-        assert found.phrases[0] == "man on beach"
-        assert found.cover != position
+        assert found[0].text == "man on beach"
+        assert found[0].cover != position
 
 
 def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(learner, model, tmp_path):

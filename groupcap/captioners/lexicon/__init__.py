@@ -1,0 +1,1 @@
+"""The captioner that needs no training: a written vocabulary, matched in SigLIP's space."""

@@ -1,0 +1,60 @@
+"""Lexicons as models: the built-in one, and any of them with a user's own phrases."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from filelock import FileLock
+
+from groupcap import home
+from groupcap.captioners.lexicon.embeddings import SHIPPED, Embeddings
+from groupcap.captioners.lexicon.entries import Entries, Subject
+from groupcap.captioners.lexicon.scoring import Scoring
+from groupcap.captioners.model import Model
+from groupcap.captioners.wording import Phrase
+from groupcap.errors import InputError
+from groupcap.features.encoders import SIGLIP
+from groupcap.progress import log
+from groupcap.storage import files
+
+
+def built_in() -> Model:
+    config = {"scoring": asdict(Scoring()), **Entries.shipped().to_json()}
+    return Model.new("lexicon", SIGLIP, config, SHIPPED.read_bytes())
+
+
+def with_phrases(model: Model, phrases: Sequence[str]) -> Model:
+    """The phrases become subjects. One that ends in a known subject takes the same modifiers."""
+    if model.kind != "lexicon":
+        raise InputError(f"--phrases adds to a lexicon, and {model.name} is a trained network")
+    texts = sorted({" ".join(phrase.lower().split()) for phrase in phrases})
+    if not texts:
+        raise InputError("--phrases: the file has no phrases")
+    barred = model.barred()
+    for text in filter(barred.count, texts):
+        log.warning(
+            f"the phrase {text!r} has a barred word, and will be used only with --no-barred"
+        )
+    entries = Entries.from_json(model.config)
+    subjects = {subject.text: subject for subject in entries.subjects}
+    for text in texts:
+        parts = Phrase.split(text)
+        if text in subjects:
+            subjects[text] = replace(subjects[text], tier="own")
+        elif not parts.after and (head := subjects.get(parts.subject)):
+            subjects[text] = replace(head, text=text, example=text, tier="own")
+        else:
+            subjects[text] = Subject(text, text, "own")
+    entries = replace(entries, subjects=tuple(subjects.values()))
+    stock = Embeddings.from_bytes(model.weights)
+    new = _cached([text for text in entries.texts() if text not in stock.rows])
+    return model.revised(entries.to_json(), Embeddings(stock.rows | new.rows).to_bytes())
+
+
+def _cached(texts: list[str]) -> Embeddings:
+    path = home.cache_dir() / "phrases" / f"{SIGLIP.name}-{SIGLIP.fingerprint}.safetensors"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        before = Embeddings.read(path)
+        if (after := before.including(texts)) is not before:
+            files.write(str(path), after.to_bytes())
+    return after.only(texts)

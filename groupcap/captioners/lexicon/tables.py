@@ -1,0 +1,73 @@
+"""A lexicon's entries as arrays. Shapes: S subjects, M modifiers, W the width of a feature."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groupcap.captioners.barred import Barred
+from groupcap.captioners.lexicon.embeddings import Embeddings
+from groupcap.captioners.lexicon.entries import Entries
+from groupcap.captioners.lexicon.scoring import Scoring
+from groupcap.captioners.wording import Phrase, content, stems
+from groupcap.errors import InputError
+
+_PEOPLE = frozenset({"person", "baby"})
+_ANIMALS = frozenset({"animal", "bird", "cat", "dog", "fish", "insect"})
+
+
+class Tables:
+    def __init__(
+        self, entries: Entries, embeddings: Embeddings, scoring: Scoring, barred: Barred
+    ) -> None:
+        self.subjects = [each for each in entries.subjects if not barred.count(each.text)]
+        self.modifiers = entries.modifiers
+        if all(subject.is_like(_ANIMALS) for subject in self.subjects):
+            raise InputError("the barred words leave the lexicon nothing to say")
+        self.subject_vectors = 100 * embeddings.unit([each.example for each in self.subjects])
+        self.subject_costs = np.array(
+            [scoring.subject_cost[s.tier] + scoring.plural_cost * s.plural for s in self.subjects]
+        )
+        self.is_animal = np.array([subject.is_like(_ANIMALS) for subject in self.subjects])
+        # Barred or not: a person must be recognised so as not to be called something else.
+        people = [each.example for each in entries.subjects if each.is_like(_PEOPLE)]
+        self.people_vectors = 100 * embeddings.unit(people)
+
+        examples, nouns = zip(*((each.example, each.noun) for each in self.modifiers), strict=True)
+        differences = 100 * (embeddings.unit(examples) - embeddings.unit(nouns))
+        lengths = np.linalg.norm(differences, axis=1, keepdims=True)
+        # A long vector gathers more evidence by chance too, so they compete at equal length.
+        self.modifier_directions = differences * (lengths.mean() / lengths)
+        self.is_after = np.array([each.place == "after" for each in self.modifiers])
+        costs = np.array([scoring.modifier_cost[each.tier] for each in self.modifiers])
+        self.modifier_costs = costs - scoring.before_bonus * ~self.is_after
+
+        self.allowed = self._combinations()  # (S, M)
+        self._subject_of = {tuple(stems(s.text)): n for n, s in enumerate(self.subjects)}
+        self._subject_of |= {tuple(s.text.split()): n for n, s in enumerate(self.subjects)}
+
+    def named_by(self, query: str) -> int | None:
+        """The subject that a query ends in, before any preposition: "car" in "red car at night"."""
+        head = Phrase.split(query.lower())._replace(after="").text
+        endings = (
+            tuple(words[start:])
+            for start in range(len(head.split()))
+            for words in (head.split(), stems(head))
+        )
+        return next((self._subject_of[each] for each in endings if each in self._subject_of), None)
+
+    def _combinations(self) -> NDArray[np.bool_]:
+        """A subject takes its kinds' modifiers, less those that repeat it: "fries with fries"."""
+        for_noun, with_word = defaultdict(list), defaultdict(list)
+        for number, modifier in enumerate(self.modifiers):
+            for_noun[modifier.noun].append(number)
+            for word in content(modifier.text):
+                with_word[word].append(number)
+        is_variety = np.array([each.place == "instead" for each in self.modifiers])
+        allowed = np.zeros((len(self.subjects), len(self.modifiers)), bool)
+        for row, subject in zip(allowed, self.subjects, strict=True):
+            row[[n for noun in (*subject.like, subject.text) for n in for_noun[noun]]] = True
+            row[[n for word in content(subject.text) for n in with_word[word]]] = False
+            row[is_variety] = False
+            row[[n for n in for_noun[subject.text] if is_variety[n]]] = True
+        return allowed

@@ -1,0 +1,45 @@
+"""From the arguments that name a model to the model."""
+
+from groupcap.captioners.lexicon import models as lexicon
+from groupcap.captioners.model import Model
+from groupcap.errors import InputError
+from groupcap.sources.tables import read_lines
+from groupcap.storage import files
+from groupcap.storage.files import Location
+
+LEXICON = "lexicon"
+
+
+def resolve_model(
+    model: Location, phrases: Location | None = None, barred: Location | bool | None = None
+) -> Model:
+    """An alias is resolved here, once, so that it can move while the job runs.
+
+    `barred` is a file of more words to bar, False to bar none, or None to leave that to the model.
+    """
+    original = resolved = _find(model)
+    if isinstance(barred, bool):
+        resolved = resolved.barring([] if barred else None)
+    elif barred is not None:
+        resolved = resolved.barring([*(resolved.more_barred or []), *read_lines(barred)])
+    if phrases is not None:
+        resolved = lexicon.with_phrases(resolved, read_lines(phrases))
+    if model == LEXICON:
+        return resolved.named(f"{LEXICON}@{resolved.digest}")
+    changed = resolved.digest != original.digest
+    return resolved.named(f"{original.name}+{resolved.digest}" if changed else original.name)
+
+
+def _find(model: Location) -> Model:
+    if model == LEXICON:
+        return lexicon.built_in()
+    if isinstance(model, str) and model.startswith("models:"):
+        from groupcap import registry  # MLflow takes seconds to import
+
+        return registry.fetch_model(model)
+    folder = files.absolute(model)
+    if not files.is_folder(folder):
+        raise InputError(
+            f"--model {model}: no such folder; a registered model is models:/{model}/VERSION"
+        )
+    return Model.read(folder, folder)

@@ -1,0 +1,113 @@
+"""Albums, from a folder or a table: an album's photos against the same owner's other albums."""
+
+import hashlib
+import heapq
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from groupcap.errors import InputError
+from groupcap.groups import Group
+from groupcap.images.address import ImageRef
+from groupcap.sources.folders import list_photos
+from groupcap.sources.group_files import image_of, shared_columns
+from groupcap.sources.tables import Row
+from groupcap.storage.scratch import batched, gather
+
+LOOSE = "."  # the album of the photos that lie in the root itself
+_MOST_SIBLINGS = 2048  # albums that are told apart at a time; one worker holds their features
+
+
+class Album(NamedTuple):
+    id: str
+    owner: str | None  # None: it is compared with no other album
+    photos: list[ImageRef]
+    columns: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    targets: int = 20
+    references: int = 15
+
+    def __post_init__(self) -> None:
+        if self.targets < 1 or self.references < 0:
+            raise InputError("--max-targets must be 1 or more, and --max-references 0 or more")
+
+
+class FolderAlbums:
+    """Each folder that holds photos is an album, at any depth.
+
+    With more than one level, the first may be owners, and their photos must never mix. It may as
+    well be years, but only the user can say so.
+    """
+
+    def __init__(self, root: str, one_owner: bool, skipped: Counter[str]) -> None:
+        self._root, self._one_owner, self._skipped = root, one_owner, skipped
+        self._nested = False
+
+    @property
+    def layout(self) -> str:
+        """How the folders were read. Ask once they have been."""
+        return "owner/album" if self._nested and not self._one_owner else "one owner"
+
+    def __iter__(self) -> Iterator[Album]:
+        for key, photos in gather(self._by_folder()):  # which has seen every photo by now
+            folders = json.loads(key)
+            owner = "" if self.layout == "one owner" else next(iter(folders), None)
+            yield Album("/".join(folders) or LOOSE, owner, photos, {})
+
+    def _by_folder(self) -> Iterator[tuple[str, ImageRef]]:
+        for path, photo in list_photos(self._root, self._skipped):
+            folders = path.split("/")[:-1]
+            self._nested |= len(folders) > 1
+            yield json.dumps(folders), photo  # sorted by this, an owner's albums are together
+
+
+def table_albums(rows: Iterable[Row], root: str | None, one_owner: bool) -> Iterator[Album]:
+    keyed = ((json.dumps([row.optional("owner"), row.text("album")]), row) for row in rows)
+    for key, members in gather(keyed):
+        owner, name = json.loads(key)
+        if owner is not None and one_owner:
+            raise members[0].error("the table names owners, so --one-owner cannot be right")
+        yield Album(
+            name if owner is None else f"{owner}/{name}",
+            "" if one_owner else owner,
+            [image_of(row, root) for row in members],
+            shared_columns(members),
+        )
+
+
+def album_groups(albums: Iterable[Album], sampling: Sampling) -> Iterator[Group]:
+    """`albums` has each owner's albums together."""
+    for owner, owned in itertools.groupby(albums, lambda album: album.owner):
+        for number, siblings in enumerate(batched(owned, 1 if owner is None else _MOST_SIBLINGS)):
+            family = None if owner is None else f"{number} {owner}"
+            yield from _contrasted(siblings, family, sampling)
+
+
+def _contrasted(albums: list[Album], family: str | None, sampling: Sampling) -> Iterator[Group]:
+    samples = [heapq.nsmallest(sampling.targets, _distinct(a.photos), _lot) for a in albums]
+    # Every album's first photo, then every album's second: references span the albums.
+    rounds = itertools.zip_longest(*samples)
+    pool = _distinct(photo for each in rounds for photo in sorted(filter(None, each), key=_lot))
+    for album, sample in zip(albums, samples, strict=True):
+        own = {photo.key for photo in album.photos}
+        others = (photo for photo in pool if photo.key not in own)
+        references = tuple(itertools.islice(others, sampling.references))
+        yield Group(album.id, tuple(sample), references, album.columns, siblings=family)
+
+
+def _distinct(photos: Iterable[ImageRef]) -> list[ImageRef]:
+    return list({photo.key: photo for photo in photos}.values())
+
+
+def _lot(photo: ImageRef) -> tuple[bytes, str]:
+    """The lowest lots are sampled, so one more photo in an album of n changes the sample with a
+    chance of about 20 in n, and then by one photo. Moving or renaming the album changes nothing.
+    """
+    filename = photo.name.rpartition("/")[2]
+    return hashlib.blake2b(filename.encode(), digest_size=8).digest(), photo.name

@@ -1,0 +1,195 @@
+"""On the real weights and real photos."""
+
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+from support.samples import ball, photo
+
+from groupcap import InputError
+from groupcap.captioners.barred import Barred
+from groupcap.captioners.describe import describe_rows
+from groupcap.captioners.lexicon.embeddings import PROMPT, SHIPPED, Embeddings
+from groupcap.captioners.lexicon.entries import Entries
+from groupcap.captioners.model import Model
+from groupcap.captioners.wording import stems
+from groupcap.features import text
+from groupcap.features.encoders import RESNET50, SIGLIP
+from groupcap.features.engines import CpuEngine
+from groupcap.images.decode import decode
+from groupcap.pipelines.models import resolve_model
+
+PHOTOS = {
+    **{f"cat{n}": photo("chelsea.png", n) for n in range(3)},
+    **{colour: ball(colour) for colour in ("red", "blue", "green")},
+    "coffee": photo("coffee.png"),
+    "rocket": photo("rocket.jpg"),
+    "astronaut": photo("astronaut.png"),
+    "photographer": photo("camera.png"),
+    "motorcycle": photo("motorcycle_left.png"),
+    "grass": photo("grass.png"),
+}
+ENTRIES = Entries.shipped()
+
+
+@pytest.fixture(scope="module")
+def features():
+    pixels = np.stack([decode(content, SIGLIP.side).pixels for content in PHOTOS.values()])
+    return CpuEngine(SIGLIP, threads=2)(pixels).astype(np.float16)
+
+
+@pytest.fixture(scope="module")
+def lexicon():
+    return resolve_model("lexicon").captioner()
+
+
+@pytest.fixture
+def describe(features, lexicon):
+    def describe(targets, references="", query=None, captioner=lexicon):
+        sides = ([[list(PHOTOS).index(n) for n in side.split()]] for side in (targets, references))
+        return describe_rows(captioner, features, *sides, [query])[0]
+
+    return describe
+
+
+def test_the_shipped_embeddings_are_those_of_the_words():
+    shipped, texts = Embeddings.read(SHIPPED), ENTRIES.texts()
+    assert list(shipped.rows) == texts, "run: python -m groupcap.captioners.lexicon.embeddings"
+    sample = texts[:: len(texts) // 12]
+    fresh = text.embed_texts([PROMPT.format(each) for each in sample])
+    assert (fresh * shipped.unit(sample)).sum(1).min() > 0.998
+
+
+def test_entries_are_plain_distinct_and_refer_to_known_nouns():
+    texts = [subject.text for subject in ENTRIES.subjects]
+    assert Counter(texts).most_common(1)[0][1] == 1
+    for entry in ENTRIES.subjects + ENTRIES.modifiers:
+        assert re.fullmatch(r"[a-z0-9-]+( [a-z0-9-]+)*(\(e?s\))?", entry.text)
+        assert not {"a", "an", "the"} & set(entry.text.split())
+    kinds = {noun for subject in ENTRIES.subjects for noun in subject.like}
+    assert kinds <= {modifier.noun for modifier in ENTRIES.modifiers} <= {*kinds, *texts}
+
+
+def test_subjects_take_only_their_own_kinds_modifiers(lexicon):
+    tables = lexicon.tables
+    takes = {
+        subject.text: {tables.modifiers[n].said_of(subject) for n in allowed.nonzero()[0]}
+        for subject, allowed in zip(tables.subjects, tables.allowed, strict=True)
+    }
+    assert {"in hat", "on couch"} <= takes["woman"]
+    assert ("in hats" in takes["women"], "in hat" in takes["women"]) == (True, False)
+    assert ("poodle" in takes["dog"], "poodle" in takes["puppies"]) == (True, False)
+    assert "on couch" not in takes["room"]
+    assert "with fries" in takes["burger"] - takes["fries"]
+    assert not {"black", "white", "brown"} & takes["man"]
+    assert not {"in bikini", "with beer"} & takes["girl"]
+
+
+@pytest.mark.parametrize("references", ["", "coffee rocket", "motorcycle motorcycle motorcycle"])
+def test_the_targets_decide_the_subject(describe, references):
+    best, *others = describe("cat0 cat1 cat2", references)
+    assert best.phrase.subject in ("cat", "kitten")
+    assert all(other.text != best.text and other.confidence <= best.confidence for other in others)
+
+
+def test_the_references_decide_the_distinction(describe):
+    for colour, others in [("red", "blue green"), ("blue", "red green")]:
+        assert describe(colour, others)[0].phrase.before == colour
+
+
+def test_one_striking_photo_decides_neither_title_nor_cover(describe):
+    best = describe("rocket cat0 cat1", "coffee grass")[0]
+    assert best.phrase.subject in ("cat", "kitten")
+    assert best.cover != 0
+
+
+def test_photos_that_share_nothing_get_little_confidence(describe, lexicon):
+    mixed, alike = describe("cat0 coffee rocket motorcycle grass"), describe("cat0 cat1 cat2")
+    assert mixed[0].confidence < lexicon.low_confidence < alike[0].confidence
+
+
+def test_scenery_has_no_person_and_people_have_no_animals_name(describe, lexicon):
+    assert describe("grass", "astronaut photographer")[0].phrase.subject == "grass"
+    tables = lexicon.tables
+    animals = {s.text for s, flag in zip(tables.subjects, tables.is_animal, strict=True) if flag}
+    for person in ("astronaut", "photographer", "astronaut photographer cat0"):
+        found = describe(person, "cat0 cat1 cat2")
+        assert not animals & {candidate.phrase.subject for candidate in found}
+
+
+def test_order_and_neighbours_change_nothing(features, lexicon):
+    rng = np.random.default_rng(0)
+    orders = [rng.permutation(len(features)) for _ in range(20)]
+    targets = [order[: 1 + n % 4] for n, order in enumerate(orders)]
+    references = [order[4:][: n % 7] for n, order in enumerate(orders)]
+    together = describe_rows(lexicon, features, targets, references)
+    for ours, theirs, found in zip(targets, references, together, strict=True):
+        (alone,) = describe_rows(lexicon, features, [ours[::-1]], [theirs[::-1]])
+        assert [(c.text, ours[::-1][c.cover]) for c in alone] == [
+            (c.text, ours[c.cover]) for c in found
+        ]
+
+
+@pytest.mark.parametrize(
+    ("targets", "references", "query", "expected"),
+    [
+        ("red", "blue green", "Balls", "red Balls"),
+        ("red", "blue green", "zorb", "red zorb"),
+        ("motorcycle", "cat0 coffee", "Yamaha", "Yamaha.* motorcycle|Yamaha in garage"),
+    ],
+)
+def test_a_suggestion_adds_to_the_query(describe, targets, references, query, expected):
+    found = describe(targets, references, query)
+    assert re.match(expected, found[0].text)
+    assert all(query in candidate.text and candidate.text != query for candidate in found)
+
+
+def test_clicks_like_the_rest_add_nothing(describe):
+    (only,) = describe("grass", "grass", "grass")
+    assert (only.text, only.confidence) == ("grass", 0)
+
+
+def test_barred_words_can_be_added_or_switched_off(describe, lexicon, tmp_path):
+    (tmp_path / "barred").write_text("cat\nkitten\n")
+    strict = resolve_model("lexicon", barred=tmp_path / "barred")
+    found = describe("cat0", "coffee", captioner=strict.captioner())
+    assert not {"cat", "kitten"} & {stem for each in found for stem in stems(each.text)}
+    free = resolve_model("lexicon", barred=False)
+    speakable = [{s.text for s in c.tables.subjects} for c in (free.captioner(), lexicon)]
+    assert "gorilla" in speakable[0] - speakable[1]
+    assert not any(map(Barred.default().count, speakable[1]))
+    assert len({strict.name, free.name, resolve_model("lexicon").name}) == 3
+
+
+def test_own_phrases_are_embedded_once_and_used(describe, tmp_path, monkeypatch):
+    monkeypatch.setenv("GROUPCAP_CACHE", str(tmp_path))
+    (tmp_path / "phrases").write_text(
+        "# catalogue\nEspresso cup with saucer\n\nroadster motorcycle"
+    )
+    first = resolve_model("lexicon", tmp_path / "phrases")
+    monkeypatch.delattr(text, "embed_texts")
+    assert resolve_model("lexicon", tmp_path / "phrases") == first
+    first.write(f"{tmp_path}/model")
+    captioner = Model.read(f"{tmp_path}/model", "shop").captioner()
+    assert describe("coffee", "cat0", captioner=captioner)[0].text == "espresso cup with saucer"
+    assert describe("cat0", "coffee", captioner=captioner)[0] == describe("cat0", "coffee")[0]
+
+
+def test_a_trained_model_takes_no_phrases(tmp_path):
+    Model.new("network", RESNET50, {}, b"").write(str(tmp_path))
+    (tmp_path / "phrases").write_text("red ball")
+    with pytest.raises(InputError, match="is a trained network"):
+        resolve_model(tmp_path, tmp_path / "phrases")
+
+
+def test_captioning_loads_no_neural_network():
+    script = """
+import sys, numpy
+from groupcap.captioners.describe import describe_rows
+from groupcap.pipelines.models import resolve_model
+assert describe_rows(resolve_model("lexicon").captioner(), numpy.ones((1, 768)), [[0]], [[]])[0]
+print({"torch", "transformers", "onnxruntime"} & set(sys.modules))"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -1,0 +1,98 @@
+import pytest
+
+from groupcap.captioners.barred import Barred
+from groupcap.captioners.base import Candidate
+from groupcap.captioners.choice import as_suggestions, made_distinct
+from groupcap.captioners.wording import Phrase, extend
+
+
+def candidates(*texts, confidences=(0.9, 0.6, 0.2)):
+    return [Candidate(Phrase.split(t), c, 0) for t, c in zip(texts, confidences, strict=False)]
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("black dog in snow", ("black", "dog", "in snow")),
+        ("man riding bike", ("", "man", "riding bike")),
+        ("tall white building", ("tall white", "building", "")),
+        ("dog", ("", "dog", "")),
+    ],
+)
+def test_a_phrase_splits_at_its_subject(text, parts):
+    assert Phrase.split(text) == parts
+
+
+@pytest.mark.parametrize(
+    ("query", "phrase", "expected"),
+    [
+        ("woman", "woman with cowboy hat", "woman with cowboy hat"),
+        ("Dogs", "black dog in snow", "black Dogs in snow"),
+        ("woman with hat", "woman with cowboy hat", "woman with cowboy hat"),
+        ("bike", "man riding bike", "man riding bike"),
+        ("toy puppies", "white puppy", "white toy puppies"),
+        ("labradoodle", "brown dog on beach", "labradoodle on beach"),
+        ("Acme", "red shoes", "Acme red shoes"),
+        ("犬", "dog in snow", "犬 in snow"),
+        ("dog in snow", "black dog in grass", "black dog in snow"),
+        ("red car", "blue car", None),
+        ("dog in snow", "dog on snow", None),
+        ("black dogs", "black dog", None),
+    ],
+)
+def test_a_suggestion_keeps_the_query_as_typed(query, phrase, expected):
+    assert extend(query, Phrase.split(phrase)) == expected
+
+
+def test_with_nothing_to_add_the_query_comes_back_with_no_confidence():
+    (only,) = as_suggestions("black dog", candidates("black dog", "dog"), Barred([]))
+    assert (only.text, only.confidence) == ("black dog", 0)
+
+
+def test_a_suggestion_adds_no_barred_words_but_keeps_the_users_own():
+    found = as_suggestions("black", candidates("woman", "dog"), Barred.default())
+    assert [each.text for each in found] == ["black dog"]
+    (found,) = as_suggestions("monkey", candidates("monkey in tree"), Barred.default())
+    assert found.text == "monkey in tree"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "asian girl",
+            "black man",
+            "White Women",
+            "black football player",
+            "african-american boy",
+        ),
+        *("muslim woman", "pregnant woman", "gay couple", "fat man", "pretty girls", "gorillas"),
+    ],
+)
+def test_guesses_about_people_are_barred(text):
+    assert Barred.default().count(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["black dog", "man in white", "woman in black with man", "indian food", "hot dog", "grapes"],
+)
+def test_the_same_words_are_free_elsewhere(text):
+    assert not Barred.default().count(text)
+
+
+def test_the_list_can_be_extended():
+    barred = Barred.default(["Beer  # not at work", "old PERSON", "***"])
+    assert [barred.count(text) for text in ("beers", "old lady", "old car", "nun")] == [1, 1, 0, 1]
+
+
+def test_siblings_get_different_titles_where_a_second_choice_is_good():
+    albums = [
+        candidates("beach", "dog on beach", confidences=(0.7, 0.6)),
+        candidates("beach", "beach at sunset", confidences=(0.9, 0.8)),
+        candidates("beach", "pier", confidences=(0.8, 0.1)),
+        candidates("beach", "forest", "rocky beach", confidences=(0.6, 0.6, 0.5)),
+        candidates("forest", confidences=(0.4,)),
+    ]
+    titles = [found[0].text for found in made_distinct(albums, least=0.3)]
+    assert titles == ["dog on beach", "beach", "beach", "rocky beach", "forest"]
