@@ -84,7 +84,7 @@ class LexiconCaptioner:
         # A column for each modifier, and a last one for the subject alone.
         totals = np.zeros((len(gains), gains.shape[1] + 1))
         totals[:, :-1] = self.scoring.modifier_weight * gains
-        totals += subjects.scores[:, None]
+        totals += (subjects.scores + self._lift(targets, subjects, modifiers, allowed))[:, None]
         alias = None
         if query:  # a second subject would not refine the query, but contradict it
             best = totals.max(1).argmax()
@@ -127,6 +127,14 @@ class LexiconCaptioner:
             tables.modifier_costs[numbers],
         )
         return _Shortlist(numbers, scores, evidence)
+
+    def _lift(
+        self, targets: Scores, subjects: _Shortlist, modifiers: _Shortlist, allowed: np.ndarray
+    ) -> Scores:
+        """A plain noun matches weakly: "bench" beats "man", though "person on bench" beats both."""
+        phrases = lower_median(targets @ self.tables.example_vectors[modifiers.numbers].T)
+        best = np.where(allowed, phrases, -np.inf).max(1)
+        return self.scoring.lift * (best - lower_median(subjects.evidence)).clip(min=0)
 
     def _is_news(
         self, subject: int, named: int | None, ours: _Means, theirs: _Means | None

@@ -15,12 +15,12 @@ Scores = NDArray[np.float64]
 @dataclass(frozen=True)
 class Scoring:
     subject_cost: dict[str, float] = field(
-        default_factory=lambda: {"own": -1.5, "common": 0.0, "usual": 1.6, "rare": 3.2}
+        default_factory=lambda: {"own": -1.5, "common": 0.0, "usual": 1.1, "rare": 2.2}
     )
-    plural_cost: float = 0.4
+    plural_cost: float = 0.6
     query_bonus: float = 4.0  # for the subject that a query names
     subject_spread: float = 0.1  # the cost of each standard deviation among the targets
-    shared: float = 0.35  # the weight of the references' evidence for a subject
+    shared: float = 0.3  # the weight of the references' evidence for a subject
     shared_within: float = 5.0  # of their best; below that, they simply show something else
     news: float = 3.0  # a subject with this much more evidence in the targets is not shared
 
@@ -33,10 +33,11 @@ class Scoring:
     contrast: float = 1.3  # and of that less the references'
     alone: float = 1.2  # in place of both, when there are no references
     alone_cost: float = 1.0
-    modifier_weight: float = 0.7  # of a modifier's gain, against a subject's score
+    modifier_weight: float = 0.3  # of a modifier's gain, against a subject's score
+    lift: float = 0.2  # of the way from a subject's evidence up to that of a phrase about its kind
     second_gain: float = 4.0  # what a second modifier needs
 
-    confidence: tuple[float, float, float] = (-1.9, 0.21, 0.05)  # logistic: 1, match and gain
+    confidence: tuple[float, float, float] = (-1.9, 0.2, 0.04)  # logistic: 1, match and gain
     low_confidence: float = 0.33
 
     def subject_priors(self, costs: Scores, theirs: Scores | None) -> Scores:

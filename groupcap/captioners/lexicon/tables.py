@@ -34,7 +34,8 @@ class Tables:
         self.people_vectors = 100 * embeddings.unit(people)
 
         examples, nouns = zip(*((each.example, each.noun) for each in self.modifiers), strict=True)
-        differences = 100 * (embeddings.unit(examples) - embeddings.unit(nouns))
+        self.example_vectors = 100 * embeddings.unit(examples)
+        differences = self.example_vectors - 100 * embeddings.unit(nouns)
         lengths = np.linalg.norm(differences, axis=1, keepdims=True)
         # A long vector gathers more evidence by chance too, so they compete at equal length.
         self.modifier_directions = differences * (lengths.mean() / lengths)
