@@ -93,6 +93,7 @@ class CaptionSummary(ImageCounts):
     groups: int
     statuses: dict[str, int]
     examples: dict[str, str]  # the first few captions, by group id
+    doubtful_examples: list[str]  # the ids of those that have low confidence
     seconds: float
 
     def __str__(self) -> str:
@@ -100,7 +101,15 @@ class CaptionSummary(ImageCounts):
             self._images_line(),
             counted(self.groups, "groups")
             + (f": {_listed(self.statuses)}" if self.statuses else ""),
-            *(f"  {group}: {caption}" for group, caption in self.examples.items()),
+            *(
+                f"  {group}: {caption}" + (" (low confidence)" * (group in self.doubtful_examples))
+                for group, caption in self.examples.items()
+            ),
+            *(
+                [f"The images that failed are listed in {self.out}/_failures"]
+                if self.failed
+                else []
+            ),
             *([f"Skipped: {_listed(self.skipped)}"] if self.skipped else []),
             *([_LAYOUTS[self.layout]] if self.layout else []),
             f"Captions by {self.model} in {self.out} ({self.seconds} s)",

@@ -20,6 +20,7 @@ class Barred:
         entries = (line.partition("#")[0] for line in lines)
         self._runs = {run for entry in entries for run in _runs(entry)}
         self._longest = max(map(len, self._runs), default=0)
+        self._starts = {run[0] for run in self._runs}
         self.first_words = {run[0] for run in self._runs if len(run) > 1}
         self.last_words = {run[-1] for run in self._runs if len(run) > 1}
 
@@ -33,6 +34,7 @@ class Barred:
         return sum(
             _matches(tuple(found[start:end]), self._runs)
             for start in range(len(found))
+            if found[start] in self._starts
             for end in range(start + 1, min(len(found), start + self._longest) + 1)
         )
 

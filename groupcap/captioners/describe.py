@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from groupcap.captioners.base import Candidate, Captioner, GroupBatch
@@ -12,6 +13,7 @@ from groupcap.groups import QUERY, SIBLINGS, Status
 
 _IMAGES_A_BATCH = 4096  # padding included; this bounds a captioner's memory
 _ALTERNATIVES = 4
+_TWINS_REFERENCES = 15
 
 ImageRow = Mapping[str, str]  # with at least `name` and `key`
 
@@ -43,7 +45,10 @@ def describe_groups(
     for family, members in itertools.groupby(captioned, lambda n: groups[n].get(SIBLINGS)):
         if family is not None:
             numbers = list(members)
-            distinct = made_distinct([described[n] for n in numbers], captioner.low_confidence)
+            albums = [targets[n].rows for n in numbers]
+            contrast = partial(_against_each_other, captioner, features, albums)
+            siblings = [described[n] for n in numbers]
+            distinct = made_distinct(siblings, captioner.low_confidence, contrast)
             for number, candidates in zip(numbers, distinct, strict=True):
                 described[number] = candidates
     return [
@@ -75,6 +80,19 @@ def describe_rows(
         ):
             described[number] = as_suggestions(query, found, captioner.barred) if query else found
     return described
+
+
+def _against_each_other(
+    captioner: Captioner, features: Features, albums: list[list[int]], chosen: list[int]
+) -> list[list[Candidate]]:
+    """Describe the chosen albums with only each other's photos as references."""
+    targets = [albums[number] for number in chosen]
+    pool = [row for rows in itertools.zip_longest(*targets) for row in rows if row is not None]
+    references = [
+        list(itertools.islice((row for row in pool if row not in own), _TWINS_REFERENCES))
+        for own in map(set, targets)
+    ]
+    return describe_rows(captioner, features.vectors, targets, references)
 
 
 def _side(images: Sequence[ImageRow], features: Features) -> _Side:

@@ -1,12 +1,16 @@
 """The parts of a phrase, and how one is joined to a user's query."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple, Self
 
-from groupcap.dataset.parser.english import COLOURS, PREPOSITIONS, listed
+from groupcap.dataset.parser.english import COLOURS, DETERMINERS, PREPOSITIONS, listed
 
 _NOUNS_IN_ING = listed("""building ceiling clothing king ring earring string swing spring wing
     wedding evening morning painting drawing railing awning duckling dumpling pudding""")
+_LEADING = DETERMINERS | COLOURS | listed("my our your")
+_ONE_EACH = (COLOURS, listed("in on at by near under over"), listed("with without"))
+_PEOPLE = "man woman person boy girl child kid guy lady toddler"
 _SINGULARS = {"men": "man", "women": "woman", "children": "child", "people": "person"}
 
 
@@ -46,25 +50,28 @@ def content(text: str) -> set[str]:
 
 def extend(query: str, phrase: Phrase) -> str | None:
     """The query's words, as typed and in order, with what the phrase adds; or None if nothing."""
-    said = set(stems(query))
+    typed, said = query.lower().split(), set(stems(query))
     if content(phrase.text) <= said:
         return None
-    if woven := _woven(query, phrase.text):
+    if phrase.subject != query and (woven := _woven(query, phrase.text)):
         return woven
-    clashes = not COLOURS.isdisjoint(query.lower().split()) and not COLOURS.isdisjoint(
-        phrase.before.split()
-    )
-    before = "" if clashes or content(phrase.before) & said else phrase.before
-    # "dog in snow" cannot also be "in grass".
-    after = "" if set(stems(phrase.after)) & said else phrase.after
-    if content(phrase.subject) <= said:
-        parts = [before, query, after]
-    elif phrase.after:  # the query has another name for the subject
-        parts = [query, after]
-    else:  # "nike" and "red shoes"
-        parts = [query, before, *(w for w in phrase.subject.split() if not content(w) <= said)]
+    before, after = (_unless_said(part, typed, said) for part in (phrase.before, phrase.after))
+    both_people = all(content(_PEOPLE) & content(t) for t in (query, phrase.subject))
+    if both_people or content(phrase.subject) <= said:
+        lead = len(list(takewhile(_LEADING.__contains__, typed[:-1])))  # "my" in "my black dog"
+        parts = [*query.split()[:lead], before, *query.split()[lead:], after]
+    else:  # "acme" and "red shoes"
+        subject = [word for word in phrase.subject.split() if not content(word) <= said]
+        parts = [query, before, *subject, after]
     extended = " ".join(filter(None, parts))
     return None if extended == query else extended
+
+
+def _unless_said(modifier: str, typed: list[str], said: set[str]) -> str:
+    """Nothing, if the query has one of its words, or already has a colour, a place or a "with"."""
+    words = modifier.split()
+    rivals = any(not kind.isdisjoint(words) and not kind.isdisjoint(typed) for kind in _ONE_EACH)
+    return "" if rivals or said.intersection(stems(modifier)) else modifier
 
 
 def _woven(query: str, text: str) -> str | None:

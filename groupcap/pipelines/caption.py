@@ -79,6 +79,7 @@ def caption(
         groups=groups.count,
         statuses=dict(tally.statuses.most_common()),
         examples=tally.examples,
+        doubtful_examples=tally.doubtful,
         seconds=round(time.monotonic() - started, 1),
     )
     staging.add_json("_run.json", asdict(summary))

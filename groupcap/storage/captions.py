@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from groupcap.groups import Status
 from groupcap.storage.staging import Staging
 
 CAPTION_FILES = re.compile(
@@ -21,12 +22,15 @@ _EXAMPLES = 10
 class Tally:
     statuses: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
+    doubtful: list[str] = field(default_factory=list)  # among the examples
 
     def add(self, rows: pa.Table) -> None:
         self.statuses.update(rows["status"].to_pylist())
-        captioned = rows.select(["group_id", "caption"]).drop_null()
+        captioned = rows.select(["group_id", "caption", "status"]).drop_null()
         for row in captioned.slice(0, _EXAMPLES - len(self.examples)).to_pylist():
             self.examples[row["group_id"]] = row["caption"]
+            if row["status"] != Status.OK:
+                self.doubtful.append(row["group_id"])
 
 
 def stage_captions(tables: Iterable[pa.Table], schema: pa.Schema, staging: Staging) -> Tally:

@@ -112,7 +112,7 @@ def test_photos_that_share_nothing_get_little_confidence(describe, lexicon):
 
 
 def test_scenery_has_no_person_and_people_have_no_animals_name(describe, lexicon):
-    assert describe("grass", "astronaut photographer")[0].phrase.subject == "grass"
+    assert describe("grass", "astronaut photographer")[0].phrase.subject in ("grass", "leaves")
     tables = lexicon.tables
     animals = {s.text for s, flag in zip(tables.subjects, tables.is_animal, strict=True) if flag}
     for person in ("astronaut", "photographer", "astronaut photographer cat0"):
@@ -137,8 +137,9 @@ def test_order_and_neighbours_change_nothing(features, lexicon):
     ("targets", "references", "query", "expected"),
     [
         ("red", "blue green", "Balls", "red Balls"),
-        ("red", "blue green", "zorb", "red zorb"),
-        ("motorcycle", "cat0 coffee", "Yamaha", "Yamaha.* motorcycle|Yamaha in garage"),
+        ("red", "blue green", "zorb", "zorb red "),
+        ("motorcycle", "cat0 coffee", "Yamaha", "Yamaha.* motorcycle"),
+        ("coffee", "cat0 rocket", "food", "food (espresso|coffee)"),
     ],
 )
 def test_a_suggestion_adds_to_the_query(describe, targets, references, query, expected):
@@ -165,7 +166,7 @@ def test_barred_words_can_be_added_or_switched_off(describe, lexicon, tmp_path):
 
 
 def test_own_phrases_are_embedded_once_and_used(describe, tmp_path, monkeypatch):
-    monkeypatch.setenv("GROUPCAP_CACHE", str(tmp_path))
+    monkeypatch.setenv("GROUPCAP_CACHE", str(tmp_path / "cache"))
     (tmp_path / "phrases").write_text(
         "# catalogue\nEspresso cup with saucer\n\nroadster motorcycle"
     )

@@ -31,9 +31,15 @@ def test_a_phrase_splits_at_its_subject(text, parts):
         ("woman with hat", "woman with cowboy hat", "woman with cowboy hat"),
         ("bike", "man riding bike", "man riding bike"),
         ("toy puppies", "white puppy", "white toy puppies"),
-        ("labradoodle", "brown dog on beach", "labradoodle on beach"),
+        ("my dog", "black dog", "my black dog"),
+        ("lady", "girl in hat", "lady in hat"),
+        ("red", "fire hydrant on street", "red fire hydrant on street"),
+        ("safari", "elephant in forest", "safari elephant in forest"),
+        ("man on horse", "man riding horse", None),
+        ("sheep in field", "sheep on farm", None),
+        ("bathroom without window", "bathroom with sink", None),
         ("Acme", "red shoes", "Acme red shoes"),
-        ("犬", "dog in snow", "犬 in snow"),
+        ("犬", "dog in snow", "犬 dog in snow"),
         ("dog in snow", "black dog in grass", "black dog in snow"),
         ("red car", "blue car", None),
         ("dog in snow", "dog on snow", None),
@@ -42,6 +48,17 @@ def test_a_phrase_splits_at_its_subject(text, parts):
 )
 def test_a_suggestion_keeps_the_query_as_typed(query, phrase, expected):
     assert extend(query, Phrase.split(phrase)) == expected
+
+
+@pytest.mark.parametrize(
+    ("phrase", "expected"),
+    [
+        (("green", "red bus", ""), None),
+        (("double decker", "red bus", "on street"), "red double decker bus on street"),
+    ],
+)
+def test_the_rules_hold_when_the_subject_is_the_query_itself(phrase, expected):
+    assert extend("red bus", Phrase(*phrase)) == expected
 
 
 def test_with_nothing_to_add_the_query_comes_back_with_no_confidence():
@@ -88,11 +105,19 @@ def test_the_list_can_be_extended():
 
 def test_siblings_get_different_titles_where_a_second_choice_is_good():
     albums = [
-        candidates("beach", "dog on beach", confidences=(0.7, 0.6)),
+        candidates("beach", "dog on beach", "beach in fog", confidences=(0.7, 0.6, 0.6)),
         candidates("beach", "beach at sunset", confidences=(0.9, 0.8)),
-        candidates("beach", "pier", confidences=(0.8, 0.1)),
+        candidates("beach", "empty beach", confidences=(0.8, 0.1)),
         candidates("beach", "forest", "rocky beach", confidences=(0.6, 0.6, 0.5)),
         candidates("forest", confidences=(0.4,)),
     ]
-    titles = [found[0].text for found in made_distinct(albums, least=0.3)]
-    assert titles == ["dog on beach", "beach", "beach", "rocky beach", "forest"]
+    no_news = lambda twins: [albums[number] for number in twins]  # noqa: E731
+    titles = [found[0].text for found in made_distinct(albums, 0.3, no_news)]
+    assert titles == ["beach in fog", "beach", "beach", "rocky beach", "forest"]
+
+
+def test_albums_that_want_one_title_are_described_against_each_other():
+    albums = [candidates("cat"), candidates("dog"), candidates("cat"), candidates("cat")]
+    again = {0: candidates("black cat"), 2: candidates("white cat"), 3: candidates("man with cat")}
+    found = made_distinct(albums, 0.3, lambda twins: [again[number] for number in twins])
+    assert [each[0].text for each in found] == ["black cat", "dog", "white cat", "cat"]

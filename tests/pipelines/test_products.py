@@ -66,12 +66,11 @@ def test_clicks_give_suggestions_by_session_and_by_query(trained, corpus, tmp_pa
     summary = groupcap.caption(tmp_path / "log", images=corpus, model=model, out=out)
     assert (summary.kind, summary.images, summary.skipped) == ("clicks", 3, {"no_click": 1})
     found = rows_by_id(out)
-    assert {id: row["caption"].split()[:2] for id, row in found.items()} == {
-        f"{session}/Ball": [searches[session], "Ball"] for session in "1234"
+    assert {id: row["caption"] for id, row in found.items()} == {
+        f"{session}/Ball": f"{searches[session]} Ball" for session in "1234"
     }
-    agreed = {"query": "Ball", "suggestion": found["1/Ball"]["caption"], "sessions": 3}
-    sure = found["1/Ball"]["status"] == "ok"
-    assert side_table(out, "_queries") == ([agreed | {"share": 0.75}] if sure else [])
+    agreed = {"query": "Ball", "suggestion": "red Ball", "sessions": 3, "share": 0.75}
+    assert side_table(out, "_queries") == [agreed]
 
 
 def test_a_registered_lexicon_serves_like_any_model(tmp_path, monkeypatch):

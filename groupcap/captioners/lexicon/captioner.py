@@ -4,7 +4,6 @@ after subtracting the references gives the modifier.
 Each side's mean narrows the lexicon to a shortlist, which is then weighed target by target.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -15,13 +14,13 @@ from numpy.typing import NDArray
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import PADDING, Candidate, GroupBatch
 from groupcap.captioners.lexicon.embeddings import Embeddings
-from groupcap.captioners.lexicon.entries import Entries, Modifier, Subject
+from groupcap.captioners.lexicon.entries import Entries
+from groupcap.captioners.lexicon.pairs import Pairs, Shortlist
 from groupcap.captioners.lexicon.scoring import Scores, Scoring, held_by_most, lower_median
 from groupcap.captioners.lexicon.tables import Tables
-from groupcap.captioners.wording import Phrase, content
 
 _SUBJECTS, _MODIFIERS = 24, 48  # on a group's shortlist
-_CANDIDATES = 6
+_CANDIDATES = 5
 
 
 class _Means(NamedTuple):
@@ -29,12 +28,6 @@ class _Means(NamedTuple):
 
     subjects: Scores
     modifiers: Scores
-
-
-class _Shortlist(NamedTuple):
-    numbers: NDArray[np.intp]
-    scores: Scores
-    evidence: Scores  # (targets, entries)
 
 
 @dataclass
@@ -77,127 +70,74 @@ class LexiconCaptioner:
         self, targets: Scores, ours: _Means, theirs: _Means | None, query: str | None
     ) -> list[Candidate]:
         named = self.tables.named_by(query) if query else None
-        subjects = self._subjects(targets, ours, theirs, named)
-        modifiers = self._modifiers(targets, ours, theirs, subjects.numbers)
+        priors = self.scoring.subject_priors(self.tables.subject_costs, theirs and theirs.subjects)
+        subjects = self._subjects(targets, ours.subjects + priors, named)
+        modifiers = self._modifiers(targets, ours, theirs, subjects)
         allowed = self.tables.allowed[np.ix_(subjects.numbers, modifiers.numbers)]
-        gains = np.where(allowed & (modifiers.scores > 0), modifiers.scores, -np.inf)
-        # A column for each modifier, and a last one for the subject alone.
-        totals = np.zeros((len(gains), gains.shape[1] + 1))
-        totals[:, :-1] = self.scoring.modifier_weight * gains
-        totals += (subjects.scores + self._lift(targets, subjects, modifiers, allowed))[:, None]
-        alias = None
-        if query:  # a second subject would not refine the query, but contradict it
-            best = totals.max(1).argmax()
-            totals[np.arange(len(totals)) != best] = -np.inf
-            alias = None if self._is_news(subjects.numbers[best], named, ours, theirs) else query
-        return list(
-            islice(self._candidates(totals, gains, subjects, modifiers, alias), _CANDIDATES)
-        )
+        is_news = np.zeros(len(allowed), bool)  # the references do not show the subject
+        if theirs is not None:
+            is_news = (ours.subjects - theirs.subjects)[subjects.numbers] > self.scoring.news
+        scores = self._scores(targets, subjects, modifiers, allowed) + priors[subjects.numbers]
+        gains = np.where(allowed, self._gains(modifiers, theirs, is_news), 0)
+        pairs, alias = Pairs(self.tables, self.scoring, subjects, modifiers, scores, gains), None
+        if query:  # a second subject would be no refinement of it, but a contradiction
+            row = int(pairs.merits.argmax())
+            if named is not None:
+                own = int(np.searchsorted(subjects.numbers, named))
+                is_close = pairs.merits[row] - pairs.merits[own] < self.scoring.query_bonus
+                if row == own or (is_close and not is_news[row]):
+                    row, alias = own, query
+            pairs.keep_only(row)
+        typed = self.barred.count(alias or "")
+        clean = (each for each in pairs.candidates(alias) if self.barred.count(each.text) <= typed)
+        return list(islice(clean, _CANDIDATES))
 
-    def _subjects(
-        self, targets: Scores, ours: _Means, theirs: _Means | None, named: int | None
-    ) -> _Shortlist:
-        tables, scoring = self.tables, self.scoring
-        priors = scoring.subject_priors(tables.subject_costs, theirs and theirs.subjects)
-        if named is not None:
-            priors[named] += scoring.query_bonus
-        rough = ours.subjects + priors
-        # With a fallback that is no animal, in case all the others must go.
-        fallback = np.where(tables.is_animal, -np.inf, rough).argmax()
-        numbers = np.union1d(_best(rough, _SUBJECTS), [fallback])
-        evidence = targets @ tables.subject_vectors[numbers].T
-        scores = held_by_most(evidence, scoring.subject_spread) + priors[numbers]
-        # People never get an animal's name: most targets must look more like it than like a person.
-        person = (targets @ tables.people_vectors.T).max(1, keepdims=True)
-        scores[tables.is_animal[numbers] & (lower_median(evidence - person) <= 0)] = -np.inf
-        return _Shortlist(numbers, scores, evidence)
+    def _subjects(self, targets: Scores, rough: Scores, named: int | None) -> Shortlist:
+        # With one that is no animal, in case all the others must go.
+        fallback = int(np.where(self.tables.is_animal, -np.inf, rough).argmax())
+        extra = [fallback] if named is None else [fallback, named]
+        numbers = np.union1d(_best(rough, _SUBJECTS), extra)
+        return Shortlist(numbers, targets @ self.tables.subject_vectors[numbers].T)
 
     def _modifiers(
-        self, targets: Scores, ours: _Means, theirs: _Means | None, subjects: NDArray[np.intp]
-    ) -> _Shortlist:
-        tables, scoring = self.tables, self.scoring
-        rough = scoring.of_modifiers(
+        self, targets: Scores, ours: _Means, theirs: _Means | None, subjects: Shortlist
+    ) -> Shortlist:
+        tables = self.tables
+        rough = self.scoring.gains(
             ours.modifiers, theirs and theirs.modifiers, tables.modifier_costs
         )
-        numbers = _best(np.where(tables.allowed[subjects].any(0), rough, -np.inf), _MODIFIERS)
-        evidence = targets @ tables.modifier_directions[numbers].T
-        scores = scoring.of_modifiers(
-            held_by_most(evidence, scoring.modifier_spread),
-            theirs and theirs.modifiers[numbers],
-            tables.modifier_costs[numbers],
-        )
-        return _Shortlist(numbers, scores, evidence)
+        usable = tables.allowed[subjects.numbers].any(0)
+        numbers = _best(np.where(usable, rough, -np.inf), _MODIFIERS)
+        return Shortlist(numbers, targets @ tables.modifier_directions[numbers].T)
 
-    def _lift(
-        self, targets: Scores, subjects: _Shortlist, modifiers: _Shortlist, allowed: np.ndarray
+    def _scores(
+        self, targets: Scores, subjects: Shortlist, modifiers: Shortlist, allowed: np.ndarray
     ) -> Scores:
-        """A plain noun matches weakly: "bench" beats "man", though "person on bench" beats both."""
-        phrases = lower_median(targets @ self.tables.example_vectors[modifiers.numbers].T)
+        """The targets' evidence for each subject."""
+        tables, evidence = self.tables, subjects.evidence
+        scores = held_by_most(evidence, self.scoring.subject_spread)
+        # A plain noun matches weakly: "bench" beats "man", though "person on bench" beats both.
+        phrases = lower_median(targets @ tables.example_vectors[modifiers.numbers].T)
         best = np.where(allowed, phrases, -np.inf).max(1)
-        return self.scoring.lift * (best - lower_median(subjects.evidence)).clip(min=0)
+        scores += self.scoring.lift * (best - lower_median(evidence)).clip(min=0)
+        # People never get an animal's name: most targets must look more like it than like a person.
+        person = (targets @ tables.people_vectors.T).max(1, keepdims=True)
+        is_doubtful = tables.is_animal[subjects.numbers] & (lower_median(evidence - person) <= 0)
+        return np.where(is_doubtful, -np.inf, scores)
 
-    def _is_news(
-        self, subject: int, named: int | None, ours: _Means, theirs: _Means | None
-    ) -> bool:
-        """Whether the subject tells more than the query, which all the results answer, has told."""
-        if subject == named:
-            return False
-        if theirs is None:
-            return named is None
-        return ours.subjects[subject] - theirs.subjects[subject] > self.scoring.news
+    def _gains(self, modifiers: Shortlist, theirs: _Means | None, is_news: np.ndarray) -> Scores:
+        """(subjects, modifiers).
 
-    def _candidates(
-        self,
-        totals: Scores,
-        gains: Scores,
-        subjects: _Shortlist,
-        modifiers: _Shortlist,
-        alias: str | None,
-    ) -> Iterator[Candidate]:
-        said, ceiling = set(), 1.0
-        order = np.argsort(-totals, axis=None, kind="stable")[: np.isfinite(totals).sum()]
-        for row, column in (divmod(each, totals.shape[1]) for each in order.tolist()):
-            for columns in self._with_a_second(column, gains[row], modifiers.numbers):
-                subject = self.tables.subjects[subjects.numbers[row]]
-                chosen = [self.tables.modifiers[n] for n in modifiers.numbers[columns]]
-                phrase = _compose(subject, chosen, alias)
-                if phrase.text in said or (not alias and self.barred.count(phrase.text)):
-                    continue
-                said.add(phrase.text)
-                shows = subjects.evidence[:, row] + modifiers.evidence[:, columns].sum(1)
-                match = subjects.evidence[:, row] + modifiers.evidence[:, columns[:1]].sum(1)
-                sure = self.scoring.confidence_in(
-                    float(lower_median(match)), gains[row, columns[:1]].sum()
-                )
-                ceiling = min(ceiling, sure)  # an alternative is never surer than the caption
-                yield Candidate(phrase, ceiling, int(shows.round(9).argmax()))
-
-    def _with_a_second(
-        self, column: int, gains: Scores, numbers: NDArray[np.intp]
-    ) -> Iterator[list[int]]:
-        """The modifier with a strong one on the subject's other side, if any; then alone."""
-        if column == len(gains):
-            yield []
-            return
-        is_after = self.tables.is_after[numbers]
-        others = np.where(is_after != is_after[column], gains, -np.inf)
-        if others.max() > self.scoring.second_gain:
-            first, second = (self.tables.modifiers[numbers[n]] for n in (column, others.argmax()))
-            if first.facet != second.facet and content(first.text).isdisjoint(content(second.text)):
-                yield [column, int(others.argmax())]
-        yield [column]
+        Against references of another subject any colour stands out: boats are blacker than pizzas.
+        So there a modifier must also hold up without them.
+        """
+        ours = held_by_most(modifiers.evidence, self.scoring.modifier_spread)
+        costs = self.tables.modifier_costs[modifiers.numbers]
+        alone = self.scoring.gains(ours, None, costs)
+        contrasted = self.scoring.gains(ours, theirs and theirs.modifiers[modifiers.numbers], costs)
+        return np.where(is_news[:, None], np.minimum(alone, contrasted), contrasted)
 
 
 def _best(scores: Scores, count: int) -> NDArray[np.intp]:
     """The numbers of the highest scores, in ascending order of number."""
     return np.sort(np.argpartition(-scores, min(count, len(scores) - 1))[:count])
-
-
-def _compose(subject: Subject, modifiers: list[Modifier], alias: str | None) -> Phrase:
-    """`alias` is a query that stands for the subject."""
-    texts = {modifier.place: modifier.said_of(subject) for modifier in modifiers}
-    before, name = texts.get("before", ""), texts.get("instead", subject.text)
-    if alias is not None:  # a variety has to keep it too: "poodle dog"
-        before = before or name.removesuffix(subject.text).strip()
-        name = alias
-    return Phrase(before, name, texts.get("after", ""))

@@ -4,7 +4,9 @@ Evidence is a cosine times 100, which is close to SigLIP's own logit. The consta
 groups of Flickr8k's training photos and of MS COCO's; docs/lexicon.md has the method.
 """
 
+import math
 from dataclasses import dataclass, field
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +17,14 @@ Scores = NDArray[np.float64]
 @dataclass(frozen=True)
 class Scoring:
     subject_cost: dict[str, float] = field(
-        default_factory=lambda: {"own": -1.5, "common": 0.0, "usual": 1.1, "rare": 2.2}
+        default_factory=lambda: {"own": -0.5, "common": 0.0, "usual": 1.1, "rare": 2.2}
     )
     plural_cost: float = 0.6
-    query_bonus: float = 4.0  # for the subject that a query names
+    query_bonus: float = 4.0  # how far the subject that a query names may trail the best
     subject_spread: float = 0.1  # the cost of each standard deviation among the targets
     shared: float = 0.3  # the weight of the references' evidence for a subject
     shared_within: float = 5.0  # of their best; below that, they simply show something else
-    news: float = 3.0  # a subject with this much more evidence in the targets is not shared
+    news: float = 4.0  # a subject with this much more evidence in the targets is not shared
 
     modifier_cost: dict[str, float] = field(
         default_factory=lambda: {"common": 0.0, "usual": 0.8, "rare": 3.5}
@@ -47,15 +49,16 @@ class Scoring:
         support = theirs - costs
         return self.shared * (support - support.max()).clip(min=-self.shared_within) - costs
 
-    def of_modifiers(self, ours: Scores, theirs: Scores | None, costs: Scores) -> Scores:
-        """The gain: a modifier is worth saying if this is above zero."""
+    def gains(self, ours: Scores, theirs: Scores | None, costs: Scores) -> Scores:
+        """A modifier is worth saying if its gain is above zero."""
         if theirs is None:
             return self.alone * ours - self.alone_cost - costs
         return self.present * ours + self.contrast * (ours - theirs) - costs
 
-    def confidence_in(self, match: float, gain: float) -> float:
-        """`match` is the targets' evidence for the whole phrase."""
-        return float(1 / (1 + np.exp(-np.dot(self.confidence, [1, match, gain]))))
+    def confidence_in(self, match: SupportsFloat, gain: float) -> float:
+        """`match` is most targets' evidence for the phrase."""
+        bias, by_match, by_gain = self.confidence
+        return 1 / (1 + math.exp(-bias - by_match * float(match) - by_gain * gain))
 
 
 def held_by_most(evidence: Scores, spread: float) -> Scores:

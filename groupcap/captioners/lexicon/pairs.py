@@ -1,0 +1,92 @@
+"""From a group's weighed subjects and modifiers to its phrases, the best first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groupcap.captioners.base import Candidate
+from groupcap.captioners.lexicon.scoring import Scores, Scoring, lower_median
+from groupcap.captioners.lexicon.tables import Tables
+from groupcap.captioners.wording import Phrase, content
+
+
+class Shortlist(NamedTuple):
+    numbers: NDArray[np.intp]  # of entries in the tables
+    evidence: Scores  # (targets, entries)
+
+
+@dataclass
+class Pairs:
+    """A row for each subject; a column for each modifier, and a last one for the subject alone."""
+
+    tables: Tables
+    scoring: Scoring
+    subjects: Shortlist
+    modifiers: Shortlist
+    scores: Scores  # (subjects,)
+    gains: Scores  # (subjects, modifiers); above zero where the pair is worth saying
+
+    def __post_init__(self) -> None:
+        self._gains = np.where(self.gains > 0, self.gains, -np.inf)
+        alone = np.zeros((len(self._gains), 1))
+        self._totals = np.hstack([self.scoring.modifier_weight * self._gains, alone])
+        self._totals += self.scores[:, None]
+
+    @property
+    def merits(self) -> Scores:
+        """Each subject's score with its best modifier."""
+        return self._totals.max(1)
+
+    def keep_only(self, row: int) -> None:
+        self._totals[np.arange(len(self._totals)) != row] = -np.inf
+
+    def candidates(self, alias: str | None) -> Iterator[Candidate]:
+        """`alias` is a query that stands for the subject."""
+        said, confidence = set(), 1.0
+        for row, columns in self._in_order():
+            if (phrase := self._phrase(row, columns, alias)).text in said:
+                continue
+            said.add(phrase.text)
+            shows, gain = self.subjects.evidence[:, row], 0.0
+            if columns:
+                shows = shows + self.modifiers.evidence[:, columns[0]]
+                gain = self._gains[row, columns[0]]
+            # An alternative is never surer than the caption.
+            confidence = min(confidence, self.scoring.confidence_in(lower_median(shows), gain))
+            for second in columns[1:]:
+                shows = shows + self.modifiers.evidence[:, second]
+            yield Candidate(phrase, confidence, int(shows.round(9).argmax()))
+
+    def _in_order(self) -> Iterator[tuple[int, list[int]]]:
+        """Rows, each with up to two columns."""
+        totals, alone = self._totals.copy(), self._gains.shape[1]
+        while totals.flat[best := int(totals.argmax())] > -np.inf:
+            totals.flat[best] = -np.inf
+            row, column = divmod(best, alone + 1)
+            if column != alone and (second := self._second(row, column)) is not None:
+                yield row, [column, second]
+            yield row, [] if column == alone else [column]
+
+    def _second(self, row: int, column: int) -> int | None:
+        """A strong modifier for the subject's other side."""
+        numbers = self.modifiers.numbers
+        is_after = self.tables.is_after[numbers]
+        others = np.where(is_after != is_after[column], self._gains[row], -np.inf)
+        if others[second := int(others.argmax())] <= self.scoring.second_gain:
+            return None
+        one, other = (self.tables.modifiers[numbers[n]] for n in (column, second))
+        is_new = one.facet != other.facet and content(one.text).isdisjoint(content(other.text))
+        return second if is_new else None
+
+    def _phrase(self, row: int, columns: list[int], alias: str | None) -> Phrase:
+        subject = self.tables.subjects[self.subjects.numbers[row]]
+        modifiers = (self.tables.modifiers[self.modifiers.numbers[n]] for n in columns)
+        texts = {modifier.place: modifier.said_of(subject) for modifier in modifiers}
+        before, name = texts.get("before", ""), texts.get("instead", subject.text)
+        if alias is not None:  # a variety has to keep it too: "poodle dog"
+            before = before or name.removesuffix(subject.text).strip()
+            name = alias
+        return Phrase(before, name, texts.get("after", ""))
