@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from groupcap.pipelines.demo import demo
     from groupcap.pipelines.embed import embed
     from groupcap.pipelines.evaluate import evaluate
+    from groupcap.pipelines.forget import forget
     from groupcap.pipelines.parse import parse
+    from groupcap.pipelines.promote import promote
     from groupcap.pipelines.register import register
+    from groupcap.pipelines.rollback import rollback
     from groupcap.pipelines.train import train
 
 __all__ = [
@@ -29,8 +32,11 @@ __all__ = [
     "demo",
     "embed",
     "evaluate",
+    "forget",
     "parse",
+    "promote",
     "register",
+    "rollback",
     "train",
 ]
 

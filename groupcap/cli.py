@@ -19,6 +19,7 @@ import groupcap
 from groupcap.errors import GroupcapError, InputError
 from groupcap.progress import log
 
+_STORE_HELP = "the feature store ($GROUPCAP_HOME/features)"
 _MODEL_HELP = "lexicon (the default), models:/NAME@ALIAS, models:/NAME/VERSION or a folder"
 
 
@@ -132,19 +133,33 @@ def _parser() -> argparse.ArgumentParser:
     register.add_argument("model", metavar="MODEL", help="lexicon, or any other model")
     register.add_argument("name", metavar="NAME", help="the name to register it under")
 
+    promote = command("promote", "make a version the champion if it scores no worse")
+    promote.add_argument("name", metavar="NAME", help="a registered model")
+    promote.add_argument("version", metavar="VERSION", type=int)
+    promote.add_argument("--on", metavar="GROUPS", required=True, help="labelled groups")
+    promote.add_argument("--metric", help="one of evaluate's, except meteor (cider)")
+    promote.add_argument("--tolerance", type=float, help="how much worse it may score (0)")
+
+    rollback = command("rollback", "swap the champion with the previous one")
+    rollback.add_argument("name", metavar="NAME", help="a registered model")
+
+    forget = command("forget", "erase images' features from the store for good")
+    forget.add_argument("images", metavar="IMAGE_OR_PREFIX", nargs="+")
+    forget.add_argument("--store", metavar="URI", help=_STORE_HELP)
+
     for each in (caption, evaluate):
         each.add_argument("--model", help=_MODEL_HELP)
     for each in (caption, evaluate, register):
         _add_wording_options(each)
     for each in (embed, build, train):
         each.add_argument("--encoder", help="resnet50 (default) or siglip")
-    for each in (caption, embed, build, evaluate):
+    for each in (caption, embed, build, evaluate, promote):
         each.add_argument(
             "--images", metavar="ROOT", help="where relative paths start (the table's folder)"
         )
-    for each in (caption, embed, build, train, evaluate):
+    for each in (caption, embed, build, train, evaluate, promote):
         _add_embedding_options(each)
-    for each in (demo, caption, embed, build, train, evaluate, register):
+    for each in (demo, caption, embed, build, train, evaluate, register, promote, rollback, forget):
         each.add_argument("--json", action="store_true", help="print the summary as JSON")
     for each in commands.choices.values():
         each.add_argument("--verbose", action="store_true", help="show Ray's logs and tracebacks")
@@ -182,9 +197,7 @@ def _add_wording_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_embedding_options(parser: argparse.ArgumentParser) -> None:
     options = parser.add_argument_group("embedding")
-    options.add_argument(
-        "--store", metavar="URI", help="the feature store ($GROUPCAP_HOME/features)"
-    )
+    options.add_argument("--store", metavar="URI", help=_STORE_HELP)
     options.add_argument(
         "--max-failed",
         type=float,

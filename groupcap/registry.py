@@ -78,6 +78,33 @@ def fetch_model(uri: str) -> Model:
         return Model.read(copy.rstrip("/"), name)
 
 
+def champion_of(name: str) -> str | None:
+    return _aliased(name, "champion")
+
+
+def previous_of(name: str) -> str | None:
+    return _aliased(name, "previous")
+
+
+def crown(name: str, model: str, in_place_of: str | None) -> None:
+    """Point `champion` at `model`, and `previous` at the champion that the caller judged it by."""
+    if (current := champion_of(name)) != in_place_of:
+        raise RunError(f"{current} became the champion meanwhile; run the command again")
+    with _mlflow() as client:
+        for alias, uri in (("champion", model), ("previous", in_place_of)):
+            if uri is not None:
+                client.set_registered_model_alias(name, alias, uri.rpartition("/")[2])
+
+
+def _aliased(name: str, alias: str) -> str | None:
+    """The URI of the version that has the alias."""
+    with _mlflow() as client:
+        if not (found := client.search_registered_models(f"name = '{name}'")):
+            raise InputError(f"there is no model {name} in the registry")
+        version = client.get_registered_model(found[0].name).aliases.get(alias)
+    return None if version is None else f"models:/{name}/{version}"
+
+
 class Run:
     """An MLflow run that a job can pick up again, by its key, for as long as it is unfinished."""
 

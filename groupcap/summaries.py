@@ -145,6 +145,37 @@ class RegisterSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PromoteSummary:
+    promoted: bool
+    champion: str  # afterwards
+    metric: str
+    scores: dict[str, float]  # by model
+    seconds: float
+
+    def __str__(self) -> str:
+        verdict = "is now" if self.promoted else "remains"
+        return _lines(*_table(self.metric, self.scores), f"{self.champion} {verdict} the champion")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RollbackSummary:
+    champion: str
+    previous: str
+
+    def __str__(self) -> str:
+        return f"{self.champion} is the champion again, in place of {self.previous}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForgetSummary:
+    store: str
+    erased: dict[str, int]  # rows, by encoder
+
+    def __str__(self) -> str:
+        return _lines(*_table(f"Rows erased from {self.store}", self.erased))
+
+
+@dataclass(frozen=True, kw_only=True)
 class DemoSummary:
     albums: str  # their folder
     out: str

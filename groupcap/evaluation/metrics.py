@@ -16,6 +16,11 @@ Words = list[str]
 Pairs = Sequence[tuple[Words, Words]]  # caption, label
 _Grams = Counter[tuple[str, ...]]
 
+# The direction in which each of `score`'s figures improves.
+BETTER = dict.fromkeys(["word_acc", "cider", "bleu1", "bleu2", "rouge_l"], 1) | dict.fromkeys(
+    ["wer", "wer_per_word"], -1
+)
+
 
 def words(text: str | None) -> Words:
     return re.findall(r"\w+(?:['-]\w+)*", (text or "").lower())

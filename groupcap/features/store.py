@@ -1,9 +1,9 @@
 """The feature store: a Lance table for each encoder, on disk or in S3, with a row an image."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 import lance
@@ -36,6 +36,7 @@ OUTCOME_SCHEMA = pa.schema(RECORD_SCHEMA.field(n) for n in ("key", "reason", "de
 
 _VERSION_KEY = b"groupcap.format_version"
 _KEYS_A_QUERY = 8192
+_ADDRESSES_A_DELETION = 100
 _UNINDEXED_FRAGMENTS = 8  # each one adds a request to every look-up
 _ROWS_A_FRAGMENT = 65_536  # compaction rewrites smaller ones: 256 MB of ResNet50 features
 
@@ -66,7 +67,7 @@ def feature_column(vectors: NDArray[np.float16], present: NDArray[np.bool_]) -> 
 
 
 class FeatureStore:
-    """One encoder's table. Rows are only ever added, so several jobs can share it."""
+    """One encoder's table. Jobs only add rows, so several can share it."""
 
     def __init__(self, root: files.Location | None, encoder: Encoder) -> None:
         self.root = files.absolute(root or home.data_dir() / "features")
@@ -81,7 +82,7 @@ class FeatureStore:
         """Make the table unless it exists. Call this once before anything else."""
         if files.exists(self.root):
             raise InputError(f"{self.root} is a file; the feature store needs a folder")
-        if self._exists():
+        if self.exists():
             return
         # A plain write would retry on top of a rival creator's table, and drop its rows.
         empty = lance.LanceOperation.Overwrite(self._schema, [])
@@ -91,7 +92,7 @@ class FeatureStore:
                     self.uri, empty, read_version=0, max_retries=0, storage_options=self._options()
                 )
             except (OSError, CommitConflictError):
-                if not self._exists():
+                if not self.exists():
                     raise
 
     def append(self, rows: pa.Table) -> None:
@@ -132,6 +133,27 @@ class FeatureStore:
             else:
                 table.create_scalar_index("key", "BTREE", name="key_idx")
 
+    def erase(self, addresses: Sequence[str]) -> int:
+        """Remove, down to their bytes, the rows at these addresses and under them."""
+        erased = 0
+        for batch in batched(addresses, _ADDRESSES_A_DELETION):
+            matches = " OR ".join(map(_at_or_under, batch))
+            with self._open() as table:
+                if count := table.count_rows(matches):
+                    table.delete(matches)
+                    erased += count
+        # Also when nothing matched: an earlier call may have been cut short after deleting.
+        with self._open() as table:
+            table.optimize.compact_files(
+                target_rows_per_fragment=_ROWS_A_FRAGMENT,
+                materialize_deletions_threshold=0.0,
+                batch_size=4096,
+            )
+        with self._open() as table:
+            # Never with `delete_unverified`, which would destroy a running job's next commit.
+            table.cleanup_old_versions(older_than=timedelta(0))
+        return erased
+
     @contextmanager
     def _open(self) -> Iterator[lance.LanceDataset]:
         with self._explained():
@@ -140,7 +162,7 @@ class FeatureStore:
             require_version(self.uri, version, FORMAT_VERSION)
             yield table
 
-    def _exists(self) -> bool:
+    def exists(self) -> bool:
         return any(
             entry.path.endswith(".manifest") for entry in files.walk(f"{self.uri}/_versions")
         )
@@ -164,6 +186,13 @@ def _yielding_to_rivals() -> Iterator[None]:
     except (CommitConflictError, OSError) as error:
         if isinstance(error, OSError) and "conflict" not in str(error).lower():
             raise
+
+
+def _at_or_under(address: str) -> str:
+    """A condition on `image`. As a range, since `%` and `_` in a pattern would match too much."""
+    quoted = address.replace("'", "''")
+    folder = quoted.rstrip("/")
+    return f"(image = '{quoted}' OR (image >= '{folder}/' AND image < '{folder}0'))"  # 0 follows /
 
 
 def _look_up(table: lance.LanceDataset, keys: list[str], columns: list[str]) -> pa.Table:

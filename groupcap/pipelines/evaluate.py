@@ -1,9 +1,10 @@
 """Labelled groups -> captions -> scores."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.evaluation import meteor, metrics
 from groupcap.features.store import FeatureStore
@@ -17,7 +18,7 @@ from groupcap.sources.inputs import GroupSource
 from groupcap.storage.files import Location
 from groupcap.storage.scratch import open_scratch
 from groupcap.storage.spool import GroupSpool
-from groupcap.summaries import EvaluateSummary
+from groupcap.summaries import EvaluateSummary, ImageCounts
 
 
 def evaluate(
@@ -34,20 +35,9 @@ def evaluate(
     """Score a model's captions against the `caption` column of a groups file."""
     started = time.monotonic()
     policy = FailurePolicy(max_failed, retry_failed)
-    labelled = _Labelled(GroupSource(groups, images))
+    labelled = Labelled(groups, images)
     resolved = resolve_model(model, phrases, barred)
-    feature_store = FeatureStore(store, resolved.encoder)
-    with open_scratch() as scratch:
-        spool = GroupSpool(labelled, scratch)
-        if not spool.count:
-            raise InputError(f"{groups}: no group has a caption to score against")
-        with cluster.connected():
-            cluster.require_shared_folder(feature_store.root, "the feature store")
-            counts, _ = embed_missing(spool.images(), feature_store, scratch, policy)
-            captions, labels = [], []
-            for rows in caption_groups(spool, resolved, feature_store):
-                captions += rows["caption"].to_pylist()
-                labels += rows["label"].to_pylist()
+    captions, labels, counts = caption_labelled(labelled, resolved, store, policy)
     scores, left_out = metrics.score(captions, labels), {}
     if reason := meteor.why_unavailable():
         left_out["meteor"] = reason
@@ -56,7 +46,7 @@ def evaluate(
     return EvaluateSummary(
         **asdict(counts),
         model=resolved.name,
-        groups=spool.count,
+        groups=len(labels),
         unlabelled=labelled.skipped,
         scores=scores,
         left_out=left_out,
@@ -64,11 +54,31 @@ def evaluate(
     )
 
 
-class _Labelled:
+def caption_labelled(
+    groups: "Labelled", model: Model, store: Location | None, policy: FailurePolicy
+) -> tuple[list[str | None], list[str], ImageCounts]:
+    """The model's captions, and the labels to score them against."""
+    feature_store = FeatureStore(store, model.encoder)
+    captions, labels = [], []
+    with open_scratch() as scratch:
+        spool = GroupSpool(groups, scratch)
+        if not spool.count:
+            raise InputError(f"{groups.source}: no group has a caption to score against")
+        with cluster.connected():
+            cluster.require_shared_folder(feature_store.root, "the feature store")
+            counts, _ = embed_missing(spool.images(), feature_store, scratch, policy)
+            for rows in caption_groups(spool, model, feature_store):
+                captions += rows["caption"].to_pylist()
+                labels += rows["label"].to_pylist()
+    return captions, labels, counts
+
+
+class Labelled:
     """The groups that have a label, with no other column, and a count of the rest."""
 
-    def __init__(self, groups: Iterable[Group]) -> None:
-        self._groups = groups
+    def __init__(self, source: Location, images: Location | None) -> None:
+        self.source = source
+        self._groups = GroupSource(source, images)
         self.skipped = 0
 
     def __iter__(self) -> Iterator[Group]:

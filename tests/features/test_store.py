@@ -49,7 +49,7 @@ def test_jobs_that_start_together_lose_no_rows(folder):
 def test_a_late_creator_leaves_the_table_alone(folder, monkeypatch):
     new_store(folder).append(store_rows({"a": 1}, 4))
     answers = iter([False, True])  # it first looked before the table was there
-    monkeypatch.setattr(FeatureStore, "_exists", lambda store: next(answers))
+    monkeypatch.setattr(FeatureStore, "exists", lambda store: next(answers))
     assert values(new_store(folder), ["a"]) == {"a": 1}
 
 

@@ -1,0 +1,55 @@
+"""A version and the champion -> scores on the same groups -> the registry's aliases."""
+
+import time
+
+from groupcap import registry
+from groupcap.errors import InputError
+from groupcap.evaluation.metrics import BETTER, score
+from groupcap.features.writer import MAX_FAILED, FailurePolicy
+from groupcap.pipelines import cluster
+from groupcap.pipelines.evaluate import Labelled, caption_labelled
+from groupcap.storage.files import Location
+from groupcap.summaries import PromoteSummary
+
+
+def promote(
+    name: str,
+    version: int,
+    *,
+    on: Location,
+    metric: str = "cider",
+    tolerance: float = 0.0,
+    images: Location | None = None,
+    store: Location | None = None,
+    max_failed: float = MAX_FAILED,
+    retry_failed: bool = False,
+) -> PromoteSummary:
+    """Make `version` the champion, unless it scores worse on `on` by more than `tolerance`."""
+    started = time.monotonic()
+    if metric not in BETTER:
+        raise InputError(f"unknown metric {metric!r}; choose from {', '.join(BETTER)}")
+    if not tolerance >= 0:
+        raise InputError(f"--tolerance must be 0 or more, not {tolerance}")
+    registry.check_name(name)
+    policy = FailurePolicy(max_failed, retry_failed)
+    challenger = registry.fetch_model(f"models:/{name}/{version}").name
+    champion = registry.champion_of(name)
+    contest = {uri: Labelled(on, images) for uri in (challenger, champion) if uri}
+    figures = {}
+    with cluster.connected():
+        for uri, groups in contest.items():
+            captions, labels, _ = caption_labelled(groups, registry.fetch_model(uri), store, policy)
+            if not any(captions):  # the scores would tie, and anything would be promoted
+                raise InputError(f"{on}: none of its targets could be read")
+            figures[uri] = score(captions, labels)[metric]
+    lead = 0 if champion is None else BETTER[metric] * (figures[challenger] - figures[champion])
+    promoted = champion != challenger and lead >= -tolerance
+    if promoted:
+        registry.crown(name, challenger, in_place_of=champion)
+    return PromoteSummary(
+        promoted=promoted,
+        champion=challenger if promoted or champion is None else champion,
+        metric=metric,
+        scores=figures,
+        seconds=round(time.monotonic() - started, 1),
+    )

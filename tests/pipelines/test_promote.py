@@ -1,0 +1,39 @@
+import pytest
+from support.samples import write_jsonl
+
+import groupcap
+from groupcap import registry
+
+
+def test_only_a_version_that_is_no_worse_becomes_champion(trained, corpus, tmp_path):
+    (tmp_path / "barred").write_text("red\n")
+    groupcap.register(trained.model, "contest")
+    groupcap.register(trained.model, "contest", barred=tmp_path / "barred")
+    good, worse = "models:/contest/1", "models:/contest/2"
+    rows = [
+        {"group_id": c, "targets": [f"{c}-1.jpg"], "caption": f"{c} ball"} for c in ("red", "blue")
+    ]
+    options = {"on": write_jsonl(tmp_path / "groups", rows), "images": corpus}
+
+    def aliases():
+        return registry.champion_of("contest"), registry.previous_of("contest")
+
+    assert groupcap.promote("contest", 1, **options).promoted
+    with pytest.raises(groupcap.InputError, match="no previous champion"):
+        groupcap.rollback("contest")
+
+    refused = groupcap.promote("contest", 2, metric="wer", **options)
+    assert (refused.promoted, refused.champion, aliases()) == (False, good, (good, None))
+    assert refused.scores[worse] > refused.scores[good] == 0
+
+    assert groupcap.promote("contest", 2, metric="word_acc", tolerance=50, **options).promoted
+    assert aliases() == (worse, good)
+    assert groupcap.rollback("contest").champion == good
+    assert aliases() == (good, worse)
+
+    with pytest.raises(groupcap.RunError, match="became the champion meanwhile"):
+        registry.crown("contest", worse, in_place_of=None)
+    with pytest.raises(groupcap.InputError, match="is not in the registry"):
+        groupcap.promote("contest", 3, **options)
+    with pytest.raises(groupcap.InputError, match="there is no model absent"):
+        groupcap.rollback("absent")
