@@ -167,15 +167,13 @@ def test_barred_words_can_be_added_or_switched_off(describe, lexicon, tmp_path):
 
 def test_own_phrases_are_embedded_once_and_used(describe, tmp_path, monkeypatch):
     monkeypatch.setenv("GROUPCAP_CACHE", str(tmp_path / "cache"))
-    (tmp_path / "phrases").write_text(
-        "# catalogue\nEspresso cup with saucer\n\nroadster motorcycle"
-    )
+    (tmp_path / "phrases").write_text("# catalogue\nEspresso in red cup\n\nroadster motorcycle")
     first = resolve_model("lexicon", tmp_path / "phrases")
     monkeypatch.delattr(text, "embed_texts")
     assert resolve_model("lexicon", tmp_path / "phrases") == first
     first.write(f"{tmp_path}/model")
     captioner = Model.read(f"{tmp_path}/model", "shop").captioner()
-    assert describe("coffee", "cat0", captioner=captioner)[0].text == "espresso cup with saucer"
+    assert describe("coffee", "cat0", captioner=captioner)[0].text == "espresso in red cup"
     assert describe("cat0", "coffee", captioner=captioner)[0] == describe("cat0", "coffee")[0]
 
 
