@@ -8,9 +8,8 @@ from groupcap.dataset.parser.english import COLOURS, DETERMINERS, PREPOSITIONS, 
 
 _NOUNS_IN_ING = listed("""building ceiling clothing king ring earring string swing spring wing
     wedding evening morning painting drawing railing awning duckling dumpling pudding""")
-_LEADING = DETERMINERS | COLOURS | listed("my our your")
+_LEADING = DETERMINERS | COLOURS
 _ONE_EACH = (COLOURS, listed("in on at by near under over"), listed("with without"))
-_PEOPLE = "man woman person boy girl child kid guy lady toddler"
 _SINGULARS = {"men": "man", "women": "woman", "children": "child", "people": "person"}
 
 
@@ -48,6 +47,9 @@ def content(text: str) -> set[str]:
     return {stem for word in text.split() if word not in PREPOSITIONS for stem in stems(word)}
 
 
+_PEOPLE = content("man woman person boy girl child kid guy lady toddler")
+
+
 def extend(query: str, phrase: Phrase) -> str | None:
     """The query's words, as typed and in order, with what the phrase adds; or None if nothing."""
     typed, said = query.lower().split(), set(stems(query))
@@ -56,7 +58,7 @@ def extend(query: str, phrase: Phrase) -> str | None:
     if phrase.subject != query and (woven := _woven(query, phrase.text)):
         return woven
     before, after = (_unless_said(part, typed, said) for part in (phrase.before, phrase.after))
-    both_people = all(content(_PEOPLE) & content(t) for t in (query, phrase.subject))
+    both_people = all(_PEOPLE & content(t) for t in (query, phrase.subject))
     if both_people or content(phrase.subject) <= said:
         lead = len(list(takewhile(_LEADING.__contains__, typed[:-1])))  # "my" in "my black dog"
         parts = [*query.split()[:lead], before, *query.split()[lead:], after]
