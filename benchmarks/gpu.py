@@ -1,4 +1,4 @@
-"""Check and time the CUDA paths: decoding, both encoders, a training step and beam search.
+"""Check and time the CUDA paths: decoding, the encoders, a training step and beam search.
 
     python -m benchmarks.gpu
 
@@ -30,11 +30,12 @@ from groupcap.captioners.network.layers import Network
 from groupcap.captioners.network.vocabulary import Vocabulary
 from groupcap.encoders.backbones import build_backbone
 from groupcap.encoders.cuda import BATCHES_AT_ONCE, HalfEngine
-from groupcap.encoders.encoder import ENCODERS, RESNET50
+from groupcap.encoders.encoder import EVERY_ENCODER, INT8, RESNET50
 from groupcap.photos.decode import decode
 
 SIDE, WORDS, GROUPS = RESNET50.side, 500, 64
 LEAST_COSINE = 0.99
+LEAST_COSINE_WITH_MERGING = 0.8  # rounding changes which tokens are merged
 
 Result = dict[str, object]
 
@@ -75,7 +76,7 @@ class Checks:
         yield {"check": "torchvision", "per_second": rate, "pixel_error": error, "ok": error < 4}
 
     def encoders(self) -> Iterator[Result]:
-        for encoder in ENCODERS.values():
+        for encoder in (each for each in EVERY_ENCODER if each.variant != INT8):
             backbone = build_backbone(encoder, None)
             for layer in backbone.modules():  # timm starts at zero, which switches a block off
                 if isinstance(layer, torch.nn.BatchNorm2d) and not layer.weight.any():
@@ -90,8 +91,9 @@ class Checks:
             # Less the mean, since with random weights any two photos have much the same feature.
             centred = (torch.as_tensor(each) - expected.mean(0) for each in (found, expected))
             cosine = torch.cosine_similarity(*centred).min().item()
-            figures = {"per_second": rate, "least_cosine": cosine, "ok": cosine > LEAST_COSINE}
-            yield {"check": encoder.name, **figures}
+            least = LEAST_COSINE_WITH_MERGING if encoder.merges else LEAST_COSINE
+            figures = {"per_second": rate, "least_cosine": cosine, "ok": cosine > least}
+            yield {"check": encoder.title, **figures}
 
     def network(self) -> Iterator[Result]:
         network = Network(RESNET50.width, WORDS + 1, Architecture(dropout=0, feature_dropout=0))

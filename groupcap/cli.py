@@ -329,7 +329,12 @@ def _add_recipe_options(parser: argparse.ArgumentParser) -> None:
 def _add_embedding_options(parser: argparse.ArgumentParser) -> None:
     options = parser.add_argument_group("embedding")
     options.add_argument(
-        "--precision", choices=["float", "int8"], help="int8 is for CPUs, and quicker (float)"
+        "--speed",
+        choices=["exact", "balanced", "fastest"],
+        help="of the encoder (the one that the store began with; for a new store, balanced)",
+    )
+    options.add_argument(
+        "--precision", choices=["float", "int8"], help="of --speed exact; int8 is for CPUs"
     )
     options.add_argument("--store", metavar="URI", help=_STORE_HELP)
     options.add_argument(

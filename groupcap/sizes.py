@@ -5,6 +5,7 @@ between two stages grow as the product of their numbers of tasks.
 """
 
 SMALL_JOB_ROWS = 20_000  # a job of no more is done before Ray could have started
+SMALL_JOB_IMAGES = 4_000  # to embed. For more, Ray starts in a small part of the time.
 ROWS_A_SHARD = 32_768
 ROWS_A_RUN = 65_536
 

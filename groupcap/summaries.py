@@ -122,6 +122,8 @@ class StudySummary(ImageCounts):
 class CaptionSummary(ImageCounts):
     out: str
     model: str
+    speed: str  # exact, balanced or fastest
+    not_needed: int  # sampled photos whose albums were titled without them; not among `images`
     kind: str  # of input: albums, clicks or groups
     layout: str | None  # for albums, a key of _LAYOUTS
     skipped: dict[str, int]  # files that are no photos, or searches with no click, by kind
@@ -141,7 +143,9 @@ class CaptionSummary(ImageCounts):
 
     def _report(self, *about_groups: str) -> str:
         statuses = f": {_listed(self.statuses)}" if self.statuses else ""
-        lines = [self._images_line(), *_failed(self.failure_examples[:3])]
+        spare = f". At --speed {self.speed}, {self.not_needed:,} more were not needed"
+        lines = [self._images_line() + spare * bool(self.not_needed)]
+        lines += _failed(self.failure_examples[:3])
         if self.failed > 3 and not self._is_one_file:
             lines.append(f"  All are listed in {self.out}/_failures")
         if self.skipped:
@@ -291,13 +295,19 @@ class ForgetSummary:
     store: str
     erased: dict[str, int]  # rows, by encoder
     elsewhere: int  # other addresses whose rows went too, since they share an `image_id`
+    copies: int  # other addresses whose rows went too, since their files have the same bytes
     unmatched: list[str]  # the addresses at and under which the store had nothing
 
     def __str__(self) -> str:
         others = f"That includes {counted(self.elsewhere, 'other images')} with the same image_id"
+        copies = (
+            f"That includes the same bytes at {counted(self.copies, 'other places')}. "
+            "A copy that still exists is embedded again when a job needs it"
+        )
         return _lines(
             *_table(f"Rows erased from {self.store}", self.erased),
             *([others] if self.elsewhere else []),
+            *([copies] if self.copies else []),
             *(f"Nothing was stored for {address}" for address in self.unmatched),
         )
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from groupcap import limits
 from groupcap.albums.notes import NoteFinder
@@ -13,6 +13,8 @@ from groupcap.errors import InputError
 from groupcap.groups import AlbumFacts, Group
 from groupcap.photos.address import ImageRef
 from groupcap.storage.scratch import batched
+
+T = TypeVar("T")
 
 MOST_SIBLINGS = 2048  # albums that are told apart at a time; one worker holds their features
 
@@ -53,9 +55,7 @@ def album_groups(albums: Iterable[Album], sampling: Sampling) -> Iterator[Group]
 def _contrasted(albums: list[Album], siblings: str | None, sampling: Sampling) -> Iterator[Group]:
     photos = [{photo.key: photo for photo in album.photos if photo} for album in albums]
     samples = [sorted(map(_with_lot, each.values()))[: sampling.targets] for each in photos]
-    # Every album's first photo, then every album's second: references span the albums.
-    rounds = (sorted(filter(None, each)) for each in itertools.zip_longest(*samples))
-    pool = {photo.key: photo for each in rounds for _, photo in each}
+    pool = {photo.key: photo for photo in _in_turns(samples)}
     for album, own, sample in zip(albums, photos, samples, strict=True):
         others = itertools.filterfalse(own.__contains__, pool)
         references = tuple(map(pool.__getitem__, itertools.islice(others, sampling.references)))
@@ -66,11 +66,26 @@ def _contrasted(albums: list[Album], siblings: str | None, sampling: Sampling) -
         yield Group(album.id, targets, references, album.columns, None, siblings, facts)
 
 
+def references_among(samples: Sequence[Sequence[tuple[str, T]]]) -> list[T]:
+    """All the named photos of some siblings, in the order in which they serve as references."""
+    lots = [sorted((_lot(name), photo) for name, photo in sample) for sample in samples]
+    return list(dict.fromkeys(_in_turns(lots)))
+
+
+def _in_turns(samples: Sequence[Sequence[tuple[bytes, T]]]) -> Iterator[T]:
+    """Every album's first photo, then every album's second: references span the albums."""
+    turns = (sorted(filter(None, each)) for each in itertools.zip_longest(*samples))
+    return (photo for each in turns for _, photo in each)
+
+
 def _with_lot(photo: ImageRef) -> tuple[bytes, ImageRef]:
+    return _lot(photo.name), photo
+
+
+def _lot(name: str) -> bytes:
     """The photos whose file names hash lowest are sampled.
 
     So one more photo in an album of n changes the sample with a chance of about 20 in n, and then
     by one photo. Moving or renaming the album changes nothing.
     """
-    filename = photo.name.rpartition("/")[2]
-    return hashlib.blake2b(filename.encode(), digest_size=8).digest(), photo
+    return hashlib.blake2b(name.rpartition("/")[2].encode(), digest_size=8).digest()

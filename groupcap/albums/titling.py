@@ -44,7 +44,8 @@ class SeenAlbum:
     count: int | None  # of its photos, if some were not sampled
     span: Sequence[datetime]  # of an event
     moments: Sequence[Moment]  # of every sampled photo, read or not
-    photos: Sequence[str]  # the names of those that were read
+    readable: Sequence[str]  # the names of those that were read
+    photos: Sequence[str]  # and of those among them that were encoded and described
     features: Floats  # of those, at length one
     quality: Floats  # (3, photos): brightness, contrast and sharpness, or NaN
     kept: str | None  # a person's title
@@ -114,7 +115,7 @@ class _Draft:
         place = next((each for each in places if each.source), None)
         is_whole = bool(album.span) or (not album.count and len(self._dates) == len(album.moments))
         said = [in_a_sentence(with_capitals(phrase)) for phrase in phrases[:3]]
-        self._count = album.count or len(album.photos) or len(album.moments)
+        self._count = album.count or len(album.readable) or len(album.moments)
         sentence = summary(self._count, duration(time, is_whole), place, said)
         self.columns: dict[str, Any] = {
             "suggested_summary": sentence if self.has_title else None,
@@ -141,7 +142,7 @@ class _Draft:
         if self._is_true(title):
             return title
         has_only_grown = (self._count > before or earlier[CONFIRMED.name]) and (
-            2 * len({*earlier["highlights"]} & {*album.photos}) > len(earlier["highlights"])
+            2 * len({*earlier["highlights"]} & {*album.readable}) > len(earlier["highlights"])
         )
         if has_only_grown and COVERED * self._count <= before and self._may_say(title):
             self.columns[CONFIRMED.name] = before

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Captioner
-from groupcap.encoders.encoder import Encoder, find_encoder
+from groupcap.encoders.encoder import EXACT, Encoder, find_encoder
 from groupcap.errors import InputError
 from groupcap.storage import files
 from groupcap.storage.formats import read_manifest
@@ -61,7 +61,11 @@ class Model:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return find_encoder(self.config["encoder"]["name"])
+        """A network's is at the speed that it was trained at. A lexicon suits every speed."""
+        encoder = find_encoder(self.config["encoder"]["name"])
+        if self.kind == "lexicon":
+            return encoder
+        return encoder.at(self.config.get("training", {}).get("speed", EXACT))
 
     @property
     def kind(self) -> str:

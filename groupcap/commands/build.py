@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from groupcap.albums.sampling import Sampling
-from groupcap.encoders.encoder import FLOAT, find_encoder
+from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
 from groupcap.groups import Group
 from groupcap.inputs.corpora import read_corpus
@@ -24,7 +24,7 @@ from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.scratch import Scratch, batched, open_scratch
 from groupcap.storage.staging import open_staging
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import BuildSummary
 from groupcap.training.dataset.corpus import Corpus
 from groupcap.training.dataset.folder import DATASET_FILES, Dataset
@@ -51,7 +51,8 @@ def build(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     images: Location | None = None,
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -64,7 +65,7 @@ def build(
     clock = Stopwatch()
     splitter = Splitter(split, held_out, seed)
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
-    feature_store = FeatureStore(store, find_encoder(encoder).at(precision))
+    feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
     reading = ReadOptions.checked(images, columns, encoding)
     groups = _labelled(corpus, reading)
     with open_staging(files.destination(out), DATASET_FILES) as staging, open_scratch() as scratch:

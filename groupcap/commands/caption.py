@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 from groupcap.albums.kept import read_kept
 from groupcap.albums.sampling import Sampling
-from groupcap.commands.models import LEXICON, resolve_models
-from groupcap.encoders.encoder import FLOAT
+from groupcap.commands.models import LEXICON, resolve_models, stores_for
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.captioning import Options, run_captioning
@@ -18,7 +17,7 @@ from groupcap.runtime.resources import Resources
 from groupcap.searches.refinements import Refining
 from groupcap.storage import files
 from groupcap.storage.files import Location
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import CaptionSummary
 
 
@@ -45,7 +44,8 @@ def caption(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     images: Location | None = None,
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -66,9 +66,9 @@ def caption(
     reading = ReadOptions.checked(images, columns, encoding, exclude, follow_links)
     found = open_groups(source, reading, kind, events)
     first, second = resolve_models(model, fallback, phrases, barred)
-    feature_store = FeatureStore(store, first.encoder.at(precision))
+    feature_store, backup = stores_for(first, second, Speed(speed, precision), store)
     options = Options(
-        first, second, feature_store, policy, sampling, refining, resources, places, kept
+        first, backup, feature_store, policy, sampling, refining, resources, places, kept
     )
     uri = files.destination(out)
     with open_output(uri, open_work_folder(found.size, feature_store)) as staging:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from groupcap.encoders.encoder import FLOAT, find_encoder
+from groupcap.encoders.encoder import find_encoder
 from groupcap.inputs.inputs import open_images
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.images import Images
@@ -15,7 +15,7 @@ from groupcap.runtime.resources import Resources
 from groupcap.runtime.workers import is_cluster_given
 from groupcap.storage import files
 from groupcap.storage.files import Location
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import EmbedSummary
 
 
@@ -28,7 +28,8 @@ def embed(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     images: Location | None = None,
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -40,7 +41,7 @@ def embed(
     clock = Stopwatch()
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts)
     resources = Resources(workers, gpus, precision)
-    feature_store = FeatureStore(store, find_encoder(encoder).at(precision))
+    feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
     reading = ReadOptions.checked(images, columns, encoding, exclude, follow_links)
     found = open_images(source, reading)
     # A local store need not be shared with a cluster, as long as only this process uses it.

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from groupcap.commands.models import LEXICON, resolve_model
-from groupcap.encoders.encoder import FLOAT
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.labelled import caption_labelled
 from groupcap.photos.policy import MAX_FAILED, ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.storage.files import Location
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import EvaluateSummary
 from groupcap.training.scores import meteor, metrics
 
@@ -25,7 +24,8 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     images: Location | None = None,
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -36,7 +36,7 @@ def evaluate(
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts)
     source = open_groups(groups, ReadOptions.checked(images, columns, encoding))
     resolved = resolve_model(model, phrases, barred)
-    feature_store = FeatureStore(store, resolved.encoder.at(precision))
+    feature_store = Speed(speed, precision).store(store, resolved.encoder)
     result = caption_labelled(source, resolved, feature_store, policy)
     captions, labels = result.captions, result.labels
     scores, left_out = metrics.score(captions, labels), {}

@@ -22,10 +22,10 @@ def forget(images: Location | list[Location], *, store: Location | None = None) 
     if not (existing := [table for table in tables if table.exists()]):
         raise InputError(f"{tables[0].root} is not a feature store")
     with open_scratch() as scratch:
-        keys, elsewhere, unmatched = related_keys(existing, addresses, scratch)
+        keys, elsewhere, copies, unmatched = related_keys(existing, addresses, scratch)
     erased = {table.encoder.title: table.erase(keys) for table in existing}
     return ForgetSummary(
-        store=tables[0].root, erased=erased, elsewhere=elsewhere, unmatched=unmatched
+        store=tables[0].root, erased=erased, elsewhere=elsewhere, copies=copies, unmatched=unmatched
     )
 
 

@@ -4,8 +4,11 @@ from groupcap.captioners.lexicon import models as lexicon
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.inputs.text import read_list
+from groupcap.job.describing import Fallback
 from groupcap.storage import files
 from groupcap.storage.files import Location
+from groupcap.store.speeds import Speed
+from groupcap.store.table import FeatureStore
 
 LEXICON = "lexicon"
 
@@ -45,6 +48,13 @@ def resolve_models(
     if (second := resolve_model(fallback, phrases, barred)).digest == first.digest:
         raise InputError(f"--fallback {fallback} is the same model as --model")
     return first, second
+
+
+def stores_for(
+    model: Model, fallback: Model | None, speed: Speed, root: Location | None
+) -> tuple[FeatureStore, Fallback | None]:
+    second = Fallback(fallback, speed.store(root, fallback.encoder)) if fallback else None
+    return speed.store(root, model.encoder), second
 
 
 def _find(model: Location) -> Model:

@@ -10,8 +10,7 @@ from typing import Any
 from groupcap import registry
 from groupcap.albums.kept import read_kept
 from groupcap.albums.sampling import Sampling
-from groupcap.commands.models import LEXICON, resolve_models
-from groupcap.encoders.encoder import FLOAT
+from groupcap.commands.models import LEXICON, resolve_models, stores_for
 from groupcap.groups import Status
 from groupcap.inputs.inputs import Input, empty_input, holds_nothing, open_groups
 from groupcap.inputs.options import ReadOptions
@@ -25,7 +24,7 @@ from groupcap.searches.refinements import Refining
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.staging import check_folder, open_staging
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import NightlySummary
 
 _CHANGES = ["new", "changed", "same"]
@@ -58,7 +57,8 @@ def nightly(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     images: Location | None = None,
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -101,9 +101,9 @@ def nightly(
             history = nights.History(previous, nights.published(prefix, day), allow_shrink, earlier)
             reading = ReadOptions.checked(root, columns, encoding, exclude, follow_links)
             found = _tonights_input(pattern, day, reading, kind, events, previous)
-        feature_store = FeatureStore(store, first.encoder.at(precision))
+        feature_store, backup = stores_for(first, second, Speed(speed, precision), store)
         options = Options(
-            first, second, feature_store, policy, sampling, refining, resources, places, kept
+            first, backup, feature_store, policy, sampling, refining, resources, places, kept
         )
         outcome = run_captioning(found, options, staging, clock, history)
         summary = NightlySummary(

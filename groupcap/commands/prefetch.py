@@ -4,7 +4,7 @@ import importlib.util
 
 from groupcap.commands.models import resolve_model
 from groupcap.encoders.conversion import converted
-from groupcap.encoders.encoder import ENCODERS, PRECISIONS, SIGLIP
+from groupcap.encoders.encoder import ENCODERS, SIGLIP
 from groupcap.progress import Stopwatch, log
 from groupcap.storage.files import Location
 from groupcap.summaries import PrefetchSummary
@@ -18,9 +18,9 @@ def prefetch(*, model: Location | None = None) -> PrefetchSummary:
     for encoder in ENCODERS.values() if model is None else [resolve_model(model).encoder]:
         log.info(f"fetching {encoder.name}")
         fetched[f"{encoder.name} weights"] = encoder.weights()
-        for each in map(encoder.at, PRECISIONS):
+        for each in encoder.variants():
             fetched[f"{each.title} for CPUs"] = converted(each)[0].parent
-        if encoder == SIGLIP:
+        if encoder.name == SIGLIP.name:
             fetched["siglip tokenizer"] = SIGLIP.download("tokenizer.json")  # for --phrases
     if model is None and importlib.util.find_spec("spacy"):
         log.info("fetching spaCy's English model")

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from groupcap import registry
-from groupcap.encoders.encoder import FLOAT
 from groupcap.errors import InputError
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
@@ -11,7 +10,7 @@ from groupcap.job.labelled import caption_labelled
 from groupcap.photos.policy import MAX_FAILED, ReadPolicy
 from groupcap.progress import Stopwatch, log
 from groupcap.storage.files import Location
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import PromoteSummary
 from groupcap.training.scores.metrics import BETTER, score
 
@@ -26,7 +25,8 @@ def promote(
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     images: Location | None = None,
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -50,7 +50,7 @@ def promote(
         groups = open_groups(on, ReadOptions.checked(images, columns, encoding))
         for uri, model in models.items():
             log.info(f"scoring {uri}")
-            feature_store = FeatureStore(store, model.encoder.at(precision))
+            feature_store = Speed(speed, precision).store(store, model.encoder)
             result = caption_labelled(groups, model, feature_store, policy)
             if not any(result.captions):  # the scores would tie, and anything would be promoted
                 raise InputError(f"{on}: none of its targets could be read")

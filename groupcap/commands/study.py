@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from groupcap import registry
-from groupcap.encoders.encoder import FLOAT, find_encoder
+from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
 from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
@@ -21,7 +21,7 @@ from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.staging import Staging, open_staging
 from groupcap.store.lookup import as_mentions
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import StudySummary
 from groupcap.training.dataset.folder import Dataset
 from groupcap.training.recipe import resolve_recipe, run_config, run_key
@@ -46,7 +46,8 @@ def study(
     batch_size: int | None = None,
     learning_rate: float | None = None,
     encoder: str = "resnet50",
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -58,7 +59,7 @@ def study(
     if seeds < 1:
         raise InputError(f"--seeds must be 1 or more, not {seeds}")
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
-    feature_store = FeatureStore(store, find_encoder(encoder).at(precision))
+    feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
     resources = Resources(workers, gpus)
     data = Dataset.read(folder := files.absolute(dataset))
     if not data.examples["test"]:

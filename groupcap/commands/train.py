@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 
 from groupcap import registry
-from groupcap.encoders.encoder import FLOAT, find_encoder
+from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
 from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
@@ -16,7 +16,7 @@ from groupcap.runtime.resources import Resources
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.store.lookup import as_mentions
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from groupcap.summaries import TrainSummary
 from groupcap.training.data import spread
 from groupcap.training.dataset.folder import Dataset
@@ -39,7 +39,8 @@ def train(
     seed: int | None = None,
     encoder: str = "resnet50",
     checkpoints: Location | None = None,
-    precision: str = FLOAT,
+    speed: str | None = None,
+    precision: str | None = None,
     store: Location | None = None,
     max_failed: float = MAX_FAILED,
     retry_failed: bool = False,
@@ -70,7 +71,7 @@ def train(
         raise InputError(f"--threads must be 1 or more, not {threads}")
     registry.check_name(register)
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
-    feature_store = FeatureStore(store, find_encoder(encoder).at(precision))
+    feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
     folder = files.absolute(dataset)
     data = Dataset.read(folder)
     config = run_config(recipe, data, feature_store.encoder)

@@ -1,6 +1,5 @@
-"""The encoders' networks in PyTorch, from uint8 pixels to features."""
+"""The encoders' networks in PyTorch, from uint8 pixels to features. They are for GPUs."""
 
-from collections import OrderedDict
 from pathlib import Path
 
 import torch
@@ -9,6 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from groupcap.encoders.encoder import Encoder
+from groupcap.encoders.merging_layers import MergingTrunk
 
 
 class Normalise(nn.Module):
@@ -27,36 +27,31 @@ class Normalise(nn.Module):
 
 
 def build_backbone(encoder: Encoder, weights: Path | None) -> nn.Sequential:
-    """The encoder's network in two parts, `stem` and `trunk`.
-
-    The trunk does most of the work, and is accurate enough in bfloat16. Without `weights` the
-    parameters are random, which is enough to check and time an engine.
-    """
-    first, trunk = _BUILDERS[encoder.name](weights)
-    stem = nn.Sequential(Normalise(encoder), first)
-    return nn.Sequential(OrderedDict(stem=stem, trunk=trunk)).eval().requires_grad_(False)
+    """Without `weights` the parameters are random, which is enough to check and time an engine."""
+    net = _BUILDERS[encoder.name](encoder, weights)
+    return nn.Sequential(Normalise(encoder), net).eval().requires_grad_(False)
 
 
-def _resnet50(weights: Path | None) -> tuple[nn.Module, nn.Module]:
+def _resnet50(encoder: Encoder, weights: Path | None) -> nn.Module:
     from timm.models.resnet import resnet50
 
     net = resnet50()
     if weights:
         net.load_state_dict(load_file(weights))
-    # Most of bfloat16's error arises in the first residual block, so that belongs to the stem.
-    stem = nn.Sequential(net.conv1, net.bn1, net.act1, net.maxpool, net.layer1[0])
-    trunk = nn.Sequential(net.layer1[1:], net.layer2, net.layer3, net.layer4, net.global_pool)
-    return stem, trunk
+    net.reset_classifier(0)
+    return net
 
 
-def _siglip(weights: Path | None) -> tuple[nn.Module, nn.Module]:
+def _siglip(encoder: Encoder, weights: Path | None) -> nn.Module:
     from transformers import SiglipVisionConfig, SiglipVisionModel
 
     net = SiglipVisionModel(SiglipVisionConfig())  # the defaults are the base model's
     if weights:
-        load_tower(net, weights, "vision_model.")
-    trunk = nn.Sequential(*map(_Unmasked, net.encoder.layers), net.post_layernorm, net.head)
-    return net.embeddings, trunk
+        _load_tower(net, weights, "vision_model.")
+    if encoder.merges:
+        return nn.Sequential(net.embeddings, MergingTrunk(net, encoder.merges))
+    layers = map(_Unmasked, net.encoder.layers)
+    return nn.Sequential(net.embeddings, *layers, net.post_layernorm, net.head)
 
 
 class _Unmasked(nn.Module):
@@ -68,8 +63,8 @@ class _Unmasked(nn.Module):
         return self.layer(patches, attention_mask=None)
 
 
-def load_tower(net: nn.Module, weights: Path, prefix: str) -> None:
-    """Load the image half or the text half of a file that holds both."""
+def _load_tower(net: nn.Module, weights: Path, prefix: str) -> None:
+    """Load one half of a file that holds both."""
     with safe_open(weights, "pt") as file:
         names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118 (no dict)
         net.load_state_dict({name.removeprefix(prefix): file.get_tensor(name) for name in names})

@@ -1,14 +1,14 @@
 """Convert an encoder to ONNX, once on each node."""
 
-import logging
 import os
-import shutil
 import tempfile
-import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from groupcap import home
-from groupcap.encoders.encoder import FLOAT, INT8, RESNET50, Encoder
+from groupcap.encoders.encoder import INT8, RESNET50, Encoder
+from groupcap.progress import log
 
 
 def converted(encoder: Encoder) -> list[Path]:
@@ -19,38 +19,21 @@ def converted(encoder: Encoder) -> list[Path]:
     if not all(map(os.path.exists, graphs)):
         with home.filling(folder), tempfile.TemporaryDirectory(dir=folder.parent) as work:
             if not all(map(os.path.exists, graphs)):
-                (_export if encoder.precision == FLOAT else _quantise)(encoder, Path(work))
                 folder.mkdir(exist_ok=True)
-                for graph in graphs:
-                    Path(work, graph.name).replace(graph)
+                for graph, model in zip(graphs, _built(encoder), strict=True):
+                    (draft := Path(work, graph.name)).write_bytes(model.SerializeToString())
+                    draft.replace(graph)
     return graphs
 
 
-def _export(encoder: Encoder, folder: Path) -> None:
-    import torch
+def _built(encoder: Encoder) -> Iterator[Any]:
+    from groupcap.encoders.graphs import resnet, resnet_int8, siglip
 
-    from groupcap.encoders.backbones import build_backbone
-
-    for chatty in ("torch.onnx", "onnxscript"):
-        logging.getLogger(chatty).setLevel(logging.ERROR)
-    example = torch.zeros(1, encoder.side, encoder.side, 3, dtype=torch.uint8)
-    for name, part in build_backbone(encoder, encoder.weights()).named_children():
-        with warnings.catch_warnings(action="ignore"):
-            path = folder / f"{name}.onnx"
-            torch.onnx.export(
-                part, (example,), path, input_names=["input"], external_data=False, verbose=False
-            )
-        example = part(example)
-
-
-def _quantise(encoder: Encoder, folder: Path) -> None:
-    import onnx
-
-    from groupcap.encoders.int8 import resnet, transformer
-
-    if encoder.name == RESNET50.name:
-        onnx.save(resnet.build(encoder.weights()), folder / "trunk.onnx")
+    weights = encoder.weights()
+    log.info(f"converting {encoder.title} for CPUs, once for this machine; it takes a few seconds")
+    if encoder == RESNET50.at(INT8):
+        yield resnet_int8.whole(encoder, weights)
     else:
-        stem, trunk = converted(encoder.at(FLOAT))
-        shutil.copy(stem, folder)
-        onnx.save(transformer.quantised(onnx.load(trunk)), folder / "trunk.onnx")
+        network = resnet if encoder.name == RESNET50.name else siglip
+        yield network.stem(encoder, weights)
+        yield network.trunk(encoder, weights)

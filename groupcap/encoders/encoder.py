@@ -11,6 +11,10 @@ from groupcap.errors import InputError, RunError
 _PREPROCESSING = "upright, rgb on white, whole picture, bicubic"
 
 FLOAT, INT8 = PRECISIONS = ("float", "int8")
+EXACT, BALANCED, FASTEST = SPEEDS = ("exact", "balanced", "fastest")
+TEXT_TOKENS = 64  # SigLIP's texts are padded to this: it was trained to read the last position
+
+_MERGES = {EXACT: 0, BALANCED: 8, FASTEST: 15}  # of 196 tokens, in each of 12 layers
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,9 @@ class Encoder:
     mean: tuple[float, ...]  # of red, green and blue, from 0 to 1
     deviation: tuple[float, ...]
     side: int = 224  # of the input square
+    has_tokens: bool = False  # it is a transformer
     precision: str = FLOAT
+    speed: str | None = None  # None: it is yet to be chosen, and until then exact
 
     @property
     def fingerprint(self) -> str:
@@ -31,18 +37,36 @@ class Encoder:
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @property
+    def variant(self) -> str:
+        """Each has a table of its own, so that the features of two are never compared."""
+        return self.speed if self.speed and self.merges else self.precision
+
+    @property
+    def merges(self) -> int:
+        """How many of an image's tokens each layer merges into others."""
+        return _MERGES[self.speed or EXACT]
+
+    @property
     def label(self) -> str:
-        """The name of its table and converted files. Each precision has its own, so none mix."""
-        return f"{self.name}-{self.fingerprint}" + f"-{self.precision}" * (self.precision != FLOAT)
+        """The name of its table and converted files."""
+        return f"{self.name}-{self.fingerprint}" + f"-{self.variant}" * (self.variant != FLOAT)
 
     @property
     def title(self) -> str:
-        return self.name + f" {self.precision}" * (self.precision != FLOAT)
+        return self.name + f" {self.variant}" * (self.variant != FLOAT)
 
-    def at(self, precision: str) -> Self:
-        if precision not in PRECISIONS:
-            raise InputError(f"--precision is {' or '.join(PRECISIONS)}, not {precision!r}")
-        return replace(self, precision=precision)
+    def variants(self) -> list[Self]:
+        """The most exact first."""
+        merging = [BALANCED, FASTEST] if self.has_tokens else []
+        return [self.at(variant) for variant in (*PRECISIONS, *merging)]
+
+    def at(self, variant: str) -> Self:
+        """At a precision or at a speed. With no tokens to merge, only int8 can be faster."""
+        if variant in PRECISIONS:
+            return replace(self, precision=variant, speed=EXACT)
+        if variant != EXACT and self.has_tokens:
+            return replace(self, precision=INT8, speed=variant)
+        return self.at(INT8 if variant == FASTEST else FLOAT)
 
     def weights(self) -> Path:
         """The weight file, downloaded on first use and checked."""
@@ -58,15 +82,9 @@ class Encoder:
 
     def download(self, filename: str) -> Path:
         """A file of the model's repository. The hub is asked only if it is not in the cache."""
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from groupcap.encoders.hub import download
 
-        cached = try_to_load_from_cache(self.repository, filename)
-        if isinstance(cached, str):
-            return Path(cached)
-        try:
-            return Path(hf_hub_download(self.repository, filename))
-        except Exception as error:  # the hub's client passes on its HTTP library's errors
-            raise RunError(f"cannot download {self.repository}/{filename}: {error}") from error
+        return download(self.repository, filename)
 
 
 RESNET50 = Encoder(
@@ -86,10 +104,11 @@ SIGLIP = Encoder(
     width=768,
     mean=(0.5, 0.5, 0.5),
     deviation=(0.5, 0.5, 0.5),
+    has_tokens=True,
 )
 
 ENCODERS = {encoder.name: encoder for encoder in (RESNET50, SIGLIP)}
-EVERY_ENCODER = [each.at(precision) for each in ENCODERS.values() for precision in PRECISIONS]
+EVERY_ENCODER = [variant for each in ENCODERS.values() for variant in each.variants()]
 
 
 def find_encoder(name: str) -> Encoder:

@@ -1,13 +1,13 @@
 """The captioning job, from an input to staged output. `caption` and `nightly` both run it.
 
-    read -> group -> match the previous night -> look up -> embed -> plan -> describe
-    -> title albums -> write -> refine queries
+    read -> group -> match the previous night -> look up -> plan, choose and embed
+    -> describe -> title albums -> write -> refine queries
 
 Workers do each stage, shard by shard or range by range. Only indexes and counts come back here.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -22,7 +22,8 @@ from groupcap.encoders.encoder import SIGLIP
 from groupcap.errors import InputError
 from groupcap.inputs.inputs import Input
 from groupcap.job import writing
-from groupcap.job.describing import Described, describe
+from groupcap.job.choosing import choose_photos
+from groupcap.job.describing import Described, Fallback, describe
 from groupcap.job.grouping import Groups, make_groups
 from groupcap.job.images import Images, failure_rows
 from groupcap.job.job import Job, open_job
@@ -30,6 +31,7 @@ from groupcap.job.planning import Plan, plan_shards
 from groupcap.job.previous import Previous, match_previous, read_previous, read_replaced
 from groupcap.job.refining import load_catalogue, write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
+from groupcap.job.shards import Shard
 from groupcap.job.titling import title_albums
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch, log
@@ -47,7 +49,7 @@ from groupcap.store.table import FeatureStore
 @dataclass(frozen=True)
 class Options:
     model: Model
-    fallback: Model | None
+    fallback: Fallback | None
     store: FeatureStore
     policy: ReadPolicy
     sampling: Sampling
@@ -63,9 +65,9 @@ class Options:
     @property
     def captioner(self) -> str:
         """All but the photos that decides a caption. A new release may have mended something."""
-        names = [f"{model.name} {model.digest}" for model in (self.model, self.fallback) if model]
-        settings = [self.store.encoder.precision, f"places={self.places}", groupcap.__version__]
-        return " ".join([*names, *settings])
+        pairs = filter(None, [(self.model, self.store), self.fallback])
+        names = [f"{model.name} {model.digest} {store.encoder.variant}" for model, store in pairs]
+        return " ".join([*names, f"places={self.places}", groupcap.__version__])
 
 
 @dataclass(frozen=True)
@@ -108,21 +110,28 @@ def run_captioning(
                     source.uri, len(groups), previous.groups, len(previous.deleted)
                 )
             images = Images(job, groups.mentions, options.store, options.policy)
-        if staging:
+        captioner = options.captioner if history else None
+        plan = partial(plan_shards, job, groups, images, previous, captioner, options.kept)
+        if has_albums and options.store.encoder.merges:
             with clock.stage("embedding"):
-                images.embed_missing()
-                if has_albums:
-                    images.add_missing_facts(here=job.is_on_cluster and source.is_local)
-        with clock.stage("comparing"):
-            captioner = options.captioner if history else None
-            plans = plan_shards(job, groups, images, previous, captioner, options.kept)
-        if unused := len(options.kept) - sum(plan.kept for plan in plans):
+                plans, shards, not_needed = _embed_chosen(
+                    job, images, plan, options.model, is_dry=not staging
+                )
+        else:
+            if staging:
+                with clock.stage("embedding"):
+                    images.embed_missing()
+                    if has_albums:
+                        images.add_missing_facts(here=job.is_on_cluster and source.is_local)
+            with clock.stage("comparing"):
+                plans, not_needed = plan(), 0
+                shards = [each.to_describe for each in plans]
+        if unused := len(options.kept) - sum(each.kept for each in plans):
             log.warning(f"--keep: {unused:,} of its {len(options.kept):,} ids are of no album here")
-        shards = [plan.to_describe for plan in plans]
-        figures = _figures(source, options, groups, images)
+        figures = _figures(source, options, groups, images, not_needed)
         deleted = 0 if source.kind == "clicks" else len(previous.deleted)
         if not staging:
-            new = Counter(new=sum(plan.new for plan in plans))
+            new = Counter(new=sum(each.new for each in plans))
             return Outcome(figures, sum(map(len, shards)), deleted, new)
         with clock.stage("captioning"):
             described = describe(job, shards, images, options.model, options.fallback)
@@ -151,10 +160,33 @@ def run_captioning(
         return Outcome(figures, sum(map(len, shards)), deleted, written.changes)
 
 
-def _figures(source: Input, options: Options, groups: Groups, images: Images) -> dict[str, Any]:
+def _embed_chosen(
+    job: Job, images: Images, plan: Callable[[], list[Plan]], model: Model, is_dry: bool
+) -> tuple[list[Plan], list[Shard], int]:
+    """Embed only what the albums' titles need. Also count the photos that they do not."""
+    while True:
+        plans = plan()
+        choice = choose_photos(job, [each.to_describe for each in plans], images, model)
+        if is_dry or not len(choice.may_need):
+            return (
+                plans,
+                choice.shards,
+                images.totals.missing - images.count_missing(choice.may_need),
+            )
+        if len(choice.to_survey):
+            images.read(choice.to_survey, encodes=False)
+        else:
+            images.read(choice.to_encode)
+
+
+def _figures(
+    source: Input, options: Options, groups: Groups, images: Images, not_needed: int
+) -> dict[str, Any]:
     """As they stand before anything is described."""
     return {
-        **asdict(images.counts()),
+        **asdict(images.counts(not_needed)),
+        "not_needed": not_needed,
+        "speed": options.store.encoder.speed,
         **Tally().summary(),
         "model": options.model.name,
         "kind": source.kind,

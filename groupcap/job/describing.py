@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,6 +26,11 @@ _loaded: dict[str, Captioner] = {}  # in this process, by the model's digest
 _MOST_LOADED = 2  # a model and its fallback
 
 
+class Fallback(NamedTuple):
+    model: Model
+    store: FeatureStore
+
+
 @dataclass(frozen=True)
 class Described:
     captions: list[Run]  # of each shard
@@ -34,19 +39,23 @@ class Described:
 
 
 def describe(
-    job: Job, shards: Sequence[Shard], images: Images, model: Model, fallback: Model | None = None
+    job: Job,
+    shards: Sequence[Shard],
+    images: Images,
+    model: Model,
+    fallback: Fallback | None = None,
 ) -> Described:
     captions = _describe_all(job, shards, images, model)
     if fallback is None:
         return Described(captions, {}, SortedTable(FAILURES))
     found = (shard.part_of(images.found) for shard in shards)
     doubtful = list(job.workers.map(partial(_doubtful, job.work), shards, found, captions))
-    store = FeatureStore(images.store.root, fallback.encoder.at(images.store.encoder.precision))
+    model, store = fallback
     mentions = SortedTable(MENTIONS, [shard.mentions for shard in doubtful])
     theirs = Images(job, mentions, store, images.policy)
     theirs.embed_missing()
-    second = _describe_all(job, doubtful, theirs, fallback)
-    summary = {"model": fallback.name, "groups": sum(map(len, doubtful)), **asdict(theirs.counts())}
+    second = _describe_all(job, doubtful, theirs, model)
+    summary = {"model": model.name, "groups": sum(map(len, doubtful)), **asdict(theirs.counts())}
     del summary["failures"]
     captions = list(job.workers.map(partial(_prefer, job.work), second, captions))
     return Described(captions, summary, theirs.failures)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from groupcap import sizes
 from groupcap.errors import GroupcapError, RunError
@@ -16,7 +17,7 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, counted, log
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
-from groupcap.store.extract import ImagesToRead, in_blocks
+from groupcap.store.extract import ImagesToRead, Reader, in_blocks
 from groupcap.store.guard import SourceGuard
 from groupcap.store.lookup import (
     FAILURES,
@@ -32,6 +33,8 @@ from groupcap.store.old_rows import with_facts
 from groupcap.store.table import OUTCOME_SCHEMA, FeatureStore, Snapshot
 from groupcap.store.writer import StoreWriter
 from groupcap.summaries import ImageCounts
+
+WANTED = pa.schema({"key": pa.string()})
 
 _EXAMPLES = 5
 _COPIES_A_COMMIT = 4096
@@ -63,6 +66,7 @@ class Images:
         self._job, self._mentions = job, mentions
         self._cuts = mentions.cuts(sizes.rows_a_join(len(mentions)))
         self._tried: list[list[Run]] = [[] for _ in range(len(self._cuts) + 1)]  # by range
+        self._copies = 0  # images that this job gave the feature of a file with the same bytes
         self._look_up()
 
     def embed_missing(self) -> None:
@@ -70,19 +74,23 @@ class Images:
 
         There is one round of reading, unless a sample of moved images proves to be other photos.
         """
-        if not len(self._to_read):
-            return
-        self.store.create()
-        writer = StoreWriter(self.store, self._guard())
         while len(self._to_read):
-            others_wait = self.totals.missing > len(self._to_read)
-            self._read(writer)
-            if not others_wait:
-                break
-            self._look_up()
-        self._copy_moved()
-        self._tidy()
+            self.read()
+
+    def read(self, wanted: SortedTable | None = None, encodes: bool = True) -> None:
+        """One round, of all missing images or of the WANTED. It `encodes`, or only takes facts."""
+        runs = self._runs_to_read(wanted)
+        if len(table := SortedTable(TO_READ, runs)):
+            self._read(table, encodes)
+        for tried, run in zip(self._tried, runs, strict=True):
+            tried.append(run)
         self._look_up()
+        if any(each.moved.rows for each in self._saved):
+            self._copy_moved()
+            self._look_up()
+
+    def count_missing(self, among: SortedTable) -> int:
+        return sum(run.rows for run in self._runs_to_read(among))
 
     def add_missing_facts(self, here: bool) -> None:
         """Read the photos whose features are older than facts. `here` means in this process."""
@@ -95,13 +103,13 @@ class Images:
             log.warning(f"some titles go without places, until the photos can be read: {error}")
         self._look_up()
 
-    def counts(self) -> ImageCounts:
-        """Before `embed_missing`, they are what it would give if it could read every image."""
+    def counts(self, not_needed: int = 0) -> ImageCounts:
+        """Missing images count as embedded, as they would be, but for those `not_needed`."""
         totals = self.totals
         return ImageCounts(
-            images=totals.images,
-            embedded=totals.embedded + totals.missing,
-            cached=totals.stored - totals.embedded,
+            images=totals.images - not_needed,
+            embedded=totals.embedded - self._copies + totals.missing - not_needed,
+            cached=totals.stored - totals.embedded + self._copies,
             failed=totals.failures.total(),
             failures=dict(sorted(totals.failures.items(), key=lambda item: (-item[1], item[0]))),
         )
@@ -137,27 +145,38 @@ class Images:
         runs = self._job.workers.map(partial(_scan, self._job.work, self.snapshot), parts)
         return SortedTable(OUTCOME_SCHEMA, runs).ranges(self._cuts)
 
+    @cached_property
     def _guard(self) -> SourceGuard:
         known_good = {s: found for each in self._saved for s, found in each.known_good.items()}
         return SourceGuard(
             self.store.encoder, self.policy, self.totals.stored_by_source, known_good
         )
 
-    def _read(self, writer: StoreWriter) -> None:
+    def _runs_to_read(self, wanted: SortedTable | None) -> list[Run]:
+        runs = [each.to_read for each in self._saved]
+        if wanted is None:
+            return runs
+        task = partial(_only_wanted, self._job.work)
+        return list(self._job.workers.map(task, runs, wanted.ranges(self._cuts)))
+
+    def _read(self, table: SortedTable, encodes: bool) -> None:
+        self.store.create()
+        self._tidy()  # an older store has no index of its contents
+        writer = StoreWriter(self.store, self._guard, encodes)
         local = next(filter(None, (each.local_example for each in self._saved)), None)
-        images = ImagesToRead(self._to_read, self.store.encoder, self.policy, local)
-        extracted = self._job.workers.extract(images)
-        with Progress("embedding", len(self._to_read), "images") as progress:
+        reader = Reader(self.store.snapshot(), self.policy, encodes)
+        extracted = self._job.workers.extract(ImagesToRead(table, reader, local))
+        with Progress("embedding" if encodes else "reading", len(table), "images") as progress:
             for rows in extracted:
                 writer.add(rows)
                 progress.advance(len(rows))
         writer.commit(is_last=True)
-        for tried, each in zip(self._tried, self._saved, strict=True):
-            tried.append(each.to_read)
+        self._copies += writer.copies
+        self._tidy()
 
     def _read_facts(self, old: SortedTable, here: bool) -> None:
         self.store.create()
-        writer, unreadable = StoreWriter(self.store, self._guard()), 0
+        writer, unreadable = StoreWriter(self.store, self._guard), 0
         task = partial(with_facts, self.snapshot, self.policy)
         with Progress("reading the dates and places of", len(old), "stored images") as progress:
             for blocks in batched(in_blocks(old, _FACTS_A_TASK), _TASKS_AT_A_TIME):
@@ -193,6 +212,11 @@ def embed_mentions(
 def failure_rows(failures: pa.Table) -> list[dict[str, Any]]:
     """As `_failures/` and the summary show them."""
     return list(failures.drop_columns("mention").to_pylist())
+
+
+def _only_wanted(work: WorkFolder, to_read: Run, wanted: Range) -> Run:
+    images, keys = to_read.read(TO_READ), wanted.read()["key"].combine_chunks()
+    return work.save(images.filter(pc.is_in(images["key"], keys)))
 
 
 def _scan(work: WorkFolder, snapshot: Snapshot, rows: range) -> Run:

@@ -102,8 +102,8 @@ def _digests(shard: OpenShard, captioner: str) -> list[str | None]:
     if images["image_id"].null_count < len(images):  # one id may come to name another photo
         with_file = pc.binary_join_element_wise(photos, files_named(images["address"]), " ")
         photos = pc.if_else(images["image_id"].is_null(), photos, with_file)
-    has_facts = pc.if_else(images["has_facts"], "", "?")
-    texts = pc.binary_join_element_wise(photos, images["name"], has_facts, " ").combine_chunks()
+    state = pc.if_else(images["has_facts"], pc.if_else(images["row"].is_valid(), "", "-"), "?")
+    texts = pc.binary_join_element_wise(photos, images["name"], state, " ").combine_chunks()
     sides = (
         pc.binary_join(pa.ListArray.from_arrays(side.offsets, texts.take(side.values)), "\n")
         for side in map(shard.side, SIDES)

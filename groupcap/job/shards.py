@@ -14,7 +14,7 @@ from groupcap.job.reading import POSITIONS_A_TASK
 from groupcap.photos.address import image_table
 from groupcap.redaction import redacted
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
-from groupcap.store.lookup import MENTIONS, as_mentions
+from groupcap.store.lookup import FOUND, MENTIONS, as_mentions
 
 SIDES = ("targets", "references")
 ALBUM_FACTS = pa.schema(
@@ -36,6 +36,7 @@ GROUPS = pa.schema(
         "kept": pa.string(),  # a person's title, which planning fills in; blank if handed back
         "user": pa.string(),  # this and the next are null but for searches
         "positions": pa.list_(pa.int16()),
+        "spare": pa.list_(pa.int64()),  # an album's sampled photos that are not needed as targets
     }
 )
 
@@ -73,6 +74,7 @@ def as_tables(groups: Sequence[Group], number: int) -> tuple[pa.Table, pa.Table]
         pa.nulls(len(groups)),
         [group.search and group.search.user for group in groups],
         [group.search and group.search.positions for group in groups],
+        pa.nulls(len(groups)),
     ]
     return pa.table(columns, schema=GROUPS), as_mentions(image_table(list(images)), first)
 
@@ -83,13 +85,13 @@ class OpenShard:
 
     number: int
     groups: pa.Table
-    images: pa.Table  # MENTIONS, and each one's `row` in the store and whether it `has_facts`
+    images: pa.Table  # with the columns of MENTIONS and FOUND
 
     @classmethod
     def read(cls, shard: Shard, found: Range) -> Self:
         rows, mentions = found.read(), shard.mentions.read(MENTIONS)
         images = rows_for(rows["mention"], mentions, "mention")
-        for name in ("row", "has_facts"):
+        for name in FOUND.names[1:]:
             images = images.append_column(name, rows[name])
         groups = shard.groups.read(GROUPS)
         return cls(shard.number, groups, images.filter(images["key"].is_valid()).combine_chunks())

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,12 @@ from groupcap.store.table import Snapshot
 _TAGS = ["taken", "latitude", "longitude"]
 _QUALITY = ["brightness", "contrast", "sharpness"]
 _EARLIER = ["suggested_title", "suggested_summary", "place", "cover", "highlights", CONFIRMED.name]
+
+
+class _Sampled(NamedTuple):
+    name: str
+    row: int  # in the store, with its facts; -1 if it could not be read
+    is_seen: bool  # the captioner had its feature
 
 
 def title_albums(
@@ -60,15 +66,20 @@ def _title_shard(
     opened = OpenShard.read(shard, found)
     ids, mentions = opened.groups["group_id"], shard.mentions.read(MENTIONS)
     name_of = dict(zip(*(mentions[c].to_pylist() for c in ("mention", "name")), strict=True))
-    row_of = dict(zip(*(opened.images[c].to_pylist() for c in ("mention", "row")), strict=True))
+    rows_read = (opened.images[name].to_pylist() for name in ("mention", "facts_row"))
+    row_of = dict(zip(*rows_read, strict=True))
     groups = opened.groups.drop_columns("references").to_pylist()
     rows = rows_for(ids, captions.read(DESCRIBED_SCHEMA)).to_pylist()
     earlier = rows_for(ids, before.read()).select(_EARLIER).to_pylist()
     for group, row, old in zip(groups, rows, earlier, strict=True):
-        targets = sorted((name_of[each], row_of.get(each, -1)) for each in group["targets"])
+        spare = group["spare"] or []
+        sampled = sorted(
+            _Sampled(name_of[each], row_of.get(each, -1), each in row_of and each not in spare)
+            for each in group["targets"] + spare
+        )
         if group["kept"] == "":  # a person has handed it back
             old["suggested_title"] = None
-        group.update(row=row, earlier=old, targets=targets)
+        group.update(row=row, earlier=old, sampled=sampled)
     for block in blocks_of_siblings(groups):
         pairs = zip(block, _seen(block, snapshot), strict=True)
         for _, owned in itertools.groupby(pairs, lambda p: p[0][SIBLINGS] or p[0]["position"]):
@@ -79,31 +90,26 @@ def _title_shard(
 
 
 def _seen(groups: list[dict[str, Any]], snapshot: Snapshot) -> Iterator[SeenAlbum]:
-    """Each of a group's `targets` is a name and its row in the store, or -1 if it has none."""
-    targets = [target for group in groups for target in group["targets"]]
-    stored = snapshot.copies(
-        [row for _, row in targets if row >= 0], ["feature", *_TAGS, *_QUALITY]
-    )
-    features = stored["feature"].combine_chunks().flatten().to_numpy()
-    features = features.reshape(len(stored), snapshot.store.encoder.width)
-    quality = np.stack([stored[name].to_numpy() for name in _QUALITY])
+    sampled: list[_Sampled] = [photo for group in groups for photo in group["sampled"]]
+    read = [photo for photo in sampled if photo.row >= 0]
+    stored = snapshot.copies([photo.row for photo in read], ["feature", *_TAGS, *_QUALITY])
+    seen = stored.filter(pa.array([photo.is_seen for photo in read], pa.bool_()))
+    features = seen["feature"].combine_chunks().flatten().to_numpy()
+    features = features.reshape(len(seen), snapshot.store.encoder.width)
+    quality = np.stack([seen[name].to_numpy() for name in _QUALITY])
     facts = zip(*(stored[name].to_pylist() for name in _TAGS), strict=True)
     tags = (Tags(taken, Position.checked(*position)) for taken, *position in facts)
     notes = [{note["name"]: Note(**note) for note in group["notes"] or ()} for group in groups]
     moments = iter(
         moments_of(
-            [name for name, _ in targets],
-            [next(tags) if row >= 0 else Tags() for _, row in targets],
-            [
-                own.get(name)
-                for g, own in zip(groups, notes, strict=True)
-                for name, _ in g["targets"]
-            ],
+            [photo.name for photo in sampled],
+            [next(tags) if photo.row >= 0 else Tags() for photo in sampled],
+            [own.get(p.name) for g, own in zip(groups, notes, strict=True) for p in g["sampled"]],
         )
     )
     end = 0
     for group in groups:
-        photos = [name for name, row in group["targets"] if row >= 0]
+        photos = [photo.name for photo in group["sampled"] if photo.is_seen]
         own = slice(end, end := end + len(photos))
         vectors = features[own].astype(np.float32)
         yield SeenAlbum(
@@ -111,7 +117,8 @@ def _seen(groups: list[dict[str, Any]], snapshot: Snapshot) -> Iterator[SeenAlbu
             group["name"],
             group["photos"],
             group["span"] or (),
-            list(itertools.islice(moments, len(group["targets"]))),
+            list(itertools.islice(moments, len(group["sampled"]))),
+            [photo.name for photo in group["sampled"] if photo.row >= 0],
             photos,
             vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9),
             quality[:, own],

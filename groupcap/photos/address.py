@@ -65,10 +65,14 @@ def locate(
     else:
         address = f"{root}/{name.removeprefix('./')}"
     safe = without_secrets(address)
-    identity = f"id:{image_id}" if image_id else safe
-    text = f"{identity}\n{version or ''}".encode(errors="surrogateescape")
-    key = hashlib.blake2b(text, digest_size=16).hexdigest()
+    key = key_of(safe, image_id, version)
     return ImageRef(name if safe == address else unsigned(name), address, key, image_id)
+
+
+def key_of(stored_address: str, image_id: str | None, version: str | None) -> str:
+    identity = f"id:{image_id}" if image_id else stored_address
+    text = f"{identity}\n{version or ''}".encode(errors="surrogateescape")
+    return hashlib.blake2b(text, digest_size=16).hexdigest()
 
 
 def stored_addresses(addresses: pa.ChunkedArray) -> pa.Array:

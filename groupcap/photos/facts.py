@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from PIL import Image
 
 from groupcap.photos.decode import Photo
 
@@ -19,10 +20,12 @@ FACTS_SCHEMA = pa.schema(
         "contrast": pa.float32(),  # its standard deviation
         "sharpness": pa.float32(),  # the strongest fine detail, relative to the contrast
         "content_hash": pa.binary(),
+        "glimpse": pa.binary(),  # the picture at 7 by 7 pixels, to tell a burst without encoding it
     }
 )
 UNREADABLE = 0
 
+_GLIMPSE = (7, 7)
 _GREY = np.array([0.299, 0.587, 0.114], np.float32) / 255
 _DETAILED = 0.99  # a quantile, so that a sharp subject on a soft background counts as sharp
 
@@ -42,6 +45,7 @@ def facts_of(photo: Photo, content: bytes) -> dict[str, Any]:
         "contrast": contrast,
         "sharpness": _detail(grey) / max(contrast, 0.05),
         "content_hash": hashlib.blake2b(content, digest_size=16).digest(),
+        "glimpse": Image.fromarray(photo.pixels).resize(_GLIMPSE, Image.Resampling.BOX).tobytes(),
     }
 
 

@@ -42,11 +42,6 @@ def connected() -> Iterator[None]:
             raise
 
 
-def is_given() -> bool:
-    """Whether `connected` would use a Ray that is already running."""
-    return ray.is_initialized() or bool(os.environ.get("RAY_ADDRESS"))
-
-
 def may_grow() -> bool:
     """Whether nodes can still join. They can in any cluster but the one that groupcap started."""
     return not _is_private

@@ -1,7 +1,6 @@
 """Place the reading and encoding of images: together on each CPU, or CPUs feeding GPUs."""
 
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,19 +8,21 @@ import pyarrow as pa
 import ray.data
 
 from groupcap.encoders.encoder import INT8, RESNET50, Encoder
-from groupcap.encoders.engines import Engine, load_engine
-from groupcap.photos.policy import ReadPolicy
-from groupcap.runtime import gpus, placement, waiting
+from groupcap.progress import log
+from groupcap.runtime import cluster, gpus, placement, waiting
 from groupcap.runtime.resources import Resources
 from groupcap.runtime.sharing import SharedFile, require_shared
 from groupcap.runtime.streams import stream
-from groupcap.store.extract import ImagesToRead, encode_pixels, read_pixels
+from groupcap.runtime.threads import tapered
+from groupcap.store.copies import Claim, Claims
+from groupcap.store.extract import ImagesToRead, LazyEngine, Reader
 
 _BLOCKS_A_JOB = 20_000  # beyond which blocks grow, since the driver handles each one
-_SMALLEST_BLOCK, _USUAL_BLOCK = 2, 32
+_USUAL_BLOCK = 32
 _RESNET_BLOCK = 96  # it is so quick that Ray's work for each 32 images would cost 3%
 _LARGEST_BLOCK = 128  # nothing of a block is committed until all of it is done
 _IMAGES_WORTH_A_CORE = 256  # a minute or two of work, which is what a new node takes to start
+_CLAIM_SECONDS = 30
 _GPU_BATCH = 512
 _GPU_CALLS = 3  # one batch is computed, one is copied, and one is gathered
 
@@ -31,9 +32,12 @@ _WHOLE_BLOCKS: dict[str, Any] = {"batch_format": "pyarrow", "batch_size": None}
 def extract(images: ImagesToRead, resources: Resources) -> Iterator[pa.Table]:
     """Rows for the store, in any order. The actors and their encoders last until all are done."""
     shared = require_shared(images.local_example, f"the image {images.local_example}")
-    if images.encoder.precision != INT8 and (
-        gpu_count := gpus.count_usable() if resources.gpus is None else resources.gpus
-    ):
+    if not images.reader.encodes:
+        return _on_cpus(images, resources, shared)
+    if images.encoder.variant == INT8:
+        if resources.gpus:
+            log.warning("int8 features are made on CPUs; for GPUs, give --speed exact")
+    elif gpu_count := gpus.count_usable() if resources.gpus is None else resources.gpus:
         return _on_gpus(images, gpu_count, resources, shared)
     return _on_cpus(images, resources, shared)
 
@@ -43,11 +47,13 @@ def _on_cpus(images: ImagesToRead, resources: Resources, shared: SharedFile) -> 
     calls = cores + (1 if shared.path else 2 * cores)  # the spare ones wait for bytes
     worthwhile = -(-count // _IMAGES_WORTH_A_CORE)
     actors = max(1, placement.cores_to_ask(resources, worthwhile) // cores)
+    is_alone = actors == 1 and not cluster.may_grow()
+    claim = None if is_alone or not images.reader.encodes else _SharedClaims()
 
     def stages(dataset: ray.data.Dataset, blocks: int) -> ray.data.Dataset:
         return dataset.map_batches(
             _CpuEncoder,
-            fn_constructor_args=[images.encoder, images.policy, cores, shared],
+            fn_constructor_args=[images.reader, claim, cores, shared],
             **_WHOLE_BLOCKS,
             **placement.cpu_actors(resources, blocks, worthwhile, cores, calls),
         )
@@ -57,48 +63,33 @@ def _on_cpus(images: ImagesToRead, resources: Resources, shared: SharedFile) -> 
     return stream(tapered(images.blocks(rows), count, 2 * calls * actors), stages)
 
 
-def tapered(blocks: Iterable[pa.Table], count: int, shares: int) -> Iterator[pa.Table]:
-    """Cut blocks down to a share of the rows that are left, so that workers finish together."""
-    for block in blocks:
-        while len(block):
-            rows = min(len(block), max(_SMALLEST_BLOCK, count // shares))
-            yield block.slice(0, rows)
-            block, count = block.slice(rows), count - rows
+class _SharedClaims:
+    """The job's `Claims`, in an actor. If that is lost, a few copies are encoded needlessly."""
+
+    def __init__(self) -> None:
+        self._actor: Any = ray.remote(num_cpus=0, max_restarts=-1)(Claims).remote()
+
+    def __call__(self, files: Sequence[tuple[bytes, int]]) -> list[bool]:
+        try:
+            return ray.get(self._actor.claim.remote(files), timeout=_CLAIM_SECONDS)
+        except (ray.exceptions.RayActorError, ray.exceptions.GetTimeoutError):
+            return [True] * len(files)
 
 
-class _Actor:
-    """Its engine is loaded on first use: an error in a constructor would only restart it."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-        self._engine: Engine | None = None
-        self._loading = threading.Lock()
-
-    def engine(self, cuda: bool = False) -> Engine:
-        with self._loading:
-            self._engine = self._engine or load_engine(self.encoder, cuda=cuda)
-        return self._engine
-
-
-class _CpuEncoder(_Actor):
+class _CpuEncoder:
     """Both steps in one process, which saves moving pixels. Some blocks encode as others load."""
 
-    def __init__(
-        self, encoder: Encoder, policy: ReadPolicy, cores: int, shared: SharedFile
-    ) -> None:
-        super().__init__(encoder)
-        self.policy, self.shared = policy, shared
-        self._core = threading.Semaphore(cores)
+    def __init__(self, reader: Reader, claim: Claim | None, cores: int, shared: SharedFile) -> None:
+        self._read = partial(_read, reader=reader, claim=claim or Claims().claim, shared=shared)
+        self._engine = LazyEngine(reader.stored.store.encoder, cores)
 
     def __call__(self, images: pa.Table) -> pa.Table:
-        read = _read(images, self.encoder, self.policy, self.shared)
-        with self._core:
-            return encode_pixels(read, self.encoder, lambda pixels: self.engine()(pixels))
+        return self._engine.encode(self._read(images))
 
 
-def _read(images: pa.Table, encoder: Encoder, policy: ReadPolicy, shared: SharedFile) -> pa.Table:
+def _read(images: pa.Table, reader: Reader, claim: Claim, shared: SharedFile) -> pa.Table:
     shared.check()
-    return read_pixels(images, encoder, policy)
+    return reader.read(images, claim)
 
 
 def _on_gpus(
@@ -109,7 +100,7 @@ def _on_gpus(
 
     def stages(dataset: ray.data.Dataset, blocks: int) -> ray.data.Dataset:
         return dataset.map_batches(
-            partial(_read, encoder=encoder, policy=images.policy, shared=shared),
+            partial(_read, reader=images.reader, claim=_SharedClaims(), shared=shared),
             compute=ray.data.TaskPoolStrategy(size=resources.workers),
             num_cpus=0.5,  # a task waits for the network about half of the time
             **_WHOLE_BLOCKS,
@@ -130,11 +121,15 @@ def _on_gpus(
         yield rows.drop_columns(["node", "gpu_problem"])
 
 
-class _GpuEncoder(_Actor):
+class _GpuEncoder:
     """If its GPU turns out to be unusable, it encodes on the CPU and tells the driver why."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._on_gpu = LazyEngine(encoder, _GPU_CALLS, cuda=True)
+        self._on_cpu = LazyEngine(encoder, _GPU_CALLS)
 
     def __call__(self, read: pa.Table) -> pa.Table:
         problem = gpus.why_unusable()
-        rows = encode_pixels(read, self.encoder, self.engine(cuda=not problem))
+        rows = (self._on_cpu if problem else self._on_gpu).encode(read)
         rows = rows.append_column("node", pa.repeat(ray.util.get_node_ip_address(), len(rows)))
         return rows.append_column("gpu_problem", pa.repeat(problem or "", len(rows)))

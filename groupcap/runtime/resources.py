@@ -2,7 +2,7 @@
 
 from dataclasses import InitVar, dataclass
 
-from groupcap.encoders.encoder import FLOAT, INT8
+from groupcap.encoders.encoder import INT8
 from groupcap.errors import InputError
 
 
@@ -10,9 +10,9 @@ from groupcap.errors import InputError
 class Resources:
     workers: int | None = None  # CPU workers at most; None: one a core
     gpus: int | None = None  # None: those that are there already
-    precision: InitVar[str] = FLOAT
+    precision: InitVar[str | None] = None
 
-    def __post_init__(self, precision: str) -> None:
+    def __post_init__(self, precision: str | None) -> None:
         if self.workers is not None and self.workers < 1:
             raise InputError(f"--workers must be 1 or more, not {self.workers}")
         if self.gpus is not None and self.gpus < 0:

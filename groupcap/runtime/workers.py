@@ -3,26 +3,31 @@
 Ray is imported and started when it is first needed, and then lasts until the job ends.
 """
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
+from groupcap import sizes
+from groupcap.encoders.conversion import converted
 from groupcap.runtime.resources import Resources
+from groupcap.runtime.threads import extract_here, usable_cores
+from groupcap.store.extract import ImagesToRead, LazyEngine
 
 if TYPE_CHECKING:
     from groupcap.runtime.sharing import SharedFile
-    from groupcap.store.extract import ImagesToRead
 
 Result = TypeVar("Result")
 
 
 def is_cluster_given() -> bool:
     """Whether jobs would use a Ray that is already running, and may be on other machines."""
-    from groupcap.runtime import cluster
-
-    return cluster.is_given()
+    ray = sys.modules.get("ray")  # which takes a second to import
+    return bool(os.environ.get("RAY_ADDRESS") or (ray and ray.is_initialized()))
 
 
 class Workers(ExitStack):
@@ -34,6 +39,8 @@ class Workers(ExitStack):
         self.resources, self.on_ray = resources, on_ray
         self._shared = shared or {}
         self._checks: list[SharedFile] | None = None
+        self._is_this_machine = not is_cluster_given()
+        self._engine: LazyEngine | None = None
 
     def connect(self) -> "list[SharedFile]":
         """Refuse a job that this Ray cannot do. Return what each task must check on its node."""
@@ -58,9 +65,20 @@ class Workers(ExitStack):
 
         return run_tasks(task, zip(*arguments, strict=True), self.resources, self.connect())
 
-    def extract(self, images: "ImagesToRead") -> Iterator[pa.Table]:
-        """Fetch, decode and encode. That is slow enough to need Ray even in a small job."""
+    def extract(self, images: ImagesToRead) -> Iterator[pa.Table]:
+        """Fetch, decode and encode."""
+        if images.reader.encodes and self._is_this_machine:
+            converted(images.encoder)  # here, where the user can see its progress
+        if not (is_cluster_given() or self._needs_ray(images)):
+            if self._engine is None or self._engine.encoder != images.encoder:
+                self._engine = LazyEngine(images.encoder, usable_cores())
+            return extract_here(images, self._engine)
         from groupcap.runtime.extraction import extract
 
         self.connect()
         return extract(images, self.resources)
+
+    def _needs_ray(self, images: ImagesToRead) -> bool:
+        workers, gpus = self.resources.workers, self.resources.gpus
+        may_use_gpu = Path("/dev/nvidiactl").exists() if gpus is None else gpus > 0
+        return bool(workers) or may_use_gpu or len(images.table) > sizes.SMALL_JOB_IMAGES

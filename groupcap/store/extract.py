@@ -4,16 +4,20 @@ They are apart so that CPU nodes can read for a GPU. Between them travels a tabl
 columns and `pixels` in place of `feature`.
 """
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from groupcap.encoders.encoder import Encoder
-from groupcap.encoders.engines import Engine
+from groupcap.encoders.engines import Engine, load_engine
 from groupcap.photos.decode import Photo
 from groupcap.photos.decoder_process import decode_in_helper
 from groupcap.photos.facts import facts_of
@@ -23,15 +27,50 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.photos.web import Fetched
 from groupcap.redaction import without_secrets
 from groupcap.storage.sorted_tables import SortedTable
-from groupcap.store.table import RECORD_SCHEMA, feature_column
+from groupcap.store.copies import Claim, without_copies
+from groupcap.store.table import RECORD_SCHEMA, Snapshot, feature_column
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The first step, as it is sent to workers."""
+
+    stored: Snapshot  # whose features serve the files that have the same bytes
+    policy: ReadPolicy
+    encodes: bool  # or else only the facts are wanted
+
+    def read(self, images: pa.Table, claim: Claim) -> pa.Table:
+        read = read_pixels(images, self.stored.store.encoder, self.policy)
+        return without_copies(read, self.stored, claim if self.encodes else None)
+
+
+class LazyEngine:
+    """The second step. It loads on first use, and no more threads encode at once than `cores`."""
+
+    def __init__(self, encoder: Encoder, cores: int, cuda: bool = False) -> None:
+        self.encoder, self.cores = encoder, cores
+        self._load = cache(partial(load_engine, encoder, cuda=cuda))
+        self._loading, self._core = threading.Lock(), threading.Semaphore(cores)
+
+    def encode(self, read: pa.Table) -> pa.Table:
+        return encode_pixels(read, self.encoder, self._run)
+
+    def _run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        with self._loading:
+            engine = self._load()
+        with self._core:
+            return engine(pixels)
 
 
 @dataclass(frozen=True)
 class ImagesToRead:
     table: SortedTable  # in order of first mention, so that a group's features are stored together
-    encoder: Encoder
-    policy: ReadPolicy
+    reader: Reader
     local_example: str | None  # one that is a local file
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.reader.stored.store.encoder
 
     def blocks(self, rows: int) -> Iterator[pa.Table]:
         return in_blocks(self.table, rows)
@@ -80,7 +119,7 @@ def read_pixels(images: pa.Table, encoder: Encoder, policy: ReadPolicy) -> pa.Ta
 
 
 def encode_pixels(read: pa.Table, encoder: Encoder, engine: Engine) -> pa.Table:
-    """Replace `pixels` with `feature`. Both are null for an image that failed."""
+    """Replace `pixels` with `feature` and `was_encoded`. A row may have come with its feature."""
     column = read["pixels"]
     present = column.is_valid().to_numpy()
     features = np.zeros((len(read), encoder.width), np.float16)
@@ -89,4 +128,8 @@ def encode_pixels(read: pa.Table, encoder: Encoder, engine: Engine) -> pa.Table:
             [np.frombuffer(cell.as_buffer(), np.uint8) for cell in column.drop_null()]
         )
         features[present] = engine(pixels.reshape(-1, encoder.side, encoder.side, 3))
-    return read.drop_columns("pixels").append_column("feature", feature_column(features, present))
+    made = feature_column(features, present)
+    if "feature" in read.column_names:
+        made, read = pc.coalesce(made, read["feature"]), read.drop_columns("feature")
+    rows = read.drop_columns("pixels").append_column("feature", made)
+    return rows.append_column("was_encoded", pa.array(present))

@@ -17,7 +17,7 @@ from groupcap.photos.failures import PASSING, Reason
 from groupcap.photos.policy import ReadPolicy
 from groupcap.storage.scratch import Scratch, open_in_memory
 from groupcap.store import moves
-from groupcap.store.table import Snapshot
+from groupcap.store.table import NOT_ENCODED, Snapshot
 
 RETRY_DAYS = 30  # until a dead link or a broken file is tried again unasked
 KNOWN_GOOD = 6  # stored images that are noted for each source, to test it by
@@ -35,11 +35,12 @@ MENTIONS = pa.schema(
 FOUND = pa.schema(
     {
         "mention": _MENTION,
-        "row": pa.uint64(),  # null: the image is yet to be read
+        "row": pa.uint64(),  # null: the image is yet to be encoded
+        "facts_row": pa.uint64(),  # that row, or else one with only its facts
         "has_facts": pa.bool_(),
     }
 )
-WITHOUT_FACTS = pa.schema({"row": pa.uint64(), "address": _TEXT})
+WITHOUT_FACTS = pa.schema({"row": pa.uint64(), "address": _TEXT, "image_id": _TEXT})
 TO_READ = pa.schema(
     {
         "mention": _MENTION,
@@ -103,6 +104,7 @@ class Lookup:
             db.register("mentions", _with_file(mentions, "address"))
             db.register("tried", pa.table({"mention": pa.array(tried, _MENTION)}))
             db.from_arrow(_with_file(outcomes, "image").drop_columns("image")).create("outcomes")
+            _set_surveyed_aside(scratch)
             _drop_replaced(scratch)
             self._apply_opt_outs(scratch)
             self._judge(scratch)
@@ -146,14 +148,14 @@ class Lookup:
             firsts AS (
                 SELECT *, mention IN (FROM tried) AS was_tried FROM mentions
                 WHERE mention IN (SELECT min(mention) FROM mentions GROUP BY key, file))
-            SELECT firsts.*, row, reason, detail, read_at,
+            SELECT firsts.*, row, surveyed_row, reason, detail, read_at,
                 was_tried AND row IS NOT NULL AS was_embedded,
-                row IS NULL AND NOT was_tried AND (
+                row IS NULL AND (NOT was_tried OR surveyed_row IS NOT NULL) AND (
                     read_at IS NULL OR {self.policy.retry_failed} OR reason = '{Reason.BLOCKED}'
                     OR (reason IN ({passing}) AND NOT is_hopeless)
                     OR epoch(read_at) < epoch(now()) - {RETRY_DAYS} * 86400) AS is_missing,
                 false AS must_wait, false AS has_moved
-            FROM firsts
+            FROM firsts LEFT JOIN surveyed USING (key, file)
             LEFT JOIN features USING (key, file) LEFT JOIN failures USING (key, file)""")
 
     def _follow_moves(self, scratch: Scratch) -> None:
@@ -192,6 +194,21 @@ class Lookup:
                     ) > {moves.SAMPLE})""")
 
 
+def _set_surveyed_aside(scratch: Scratch) -> None:
+    """Make the table `surveyed`, of images that were last read for their facts alone.
+
+    Such an image can be read, whatever failed before.
+    """
+    scratch.db.execute(f"""
+        CREATE TABLE surveyed AS
+        SELECT key, file, arg_max(row, (read_at, row)) AS surveyed_row FROM outcomes
+        WHERE reason != '{Reason.OPTED_OUT}' GROUP BY ALL
+        HAVING arg_max(reason, (read_at, row)) = '{NOT_ENCODED}';
+        DELETE FROM outcomes WHERE reason = '{NOT_ENCODED}'
+            OR (reason != '{Reason.OPTED_OUT}' AND (key, file) IN (SELECT key, file FROM surveyed))
+        """)
+
+
 def _drop_replaced(scratch: Scratch) -> None:
     """A feature that was stored without facts gives way to its copy with them."""
     scratch.db.execute("""
@@ -223,7 +240,8 @@ def _answer(scratch: Scratch, retry_failed: bool) -> Answer:
     return Answer(
         Totals(images, stored, embedded, missing, Counter(dict(reasons)), by_source),
         found=scratch.table(f"""
-            SELECT mentions.mention, row, coalesce(width > {UNREADABLE}, false) AS has_facts
+            SELECT mentions.mention, row, coalesce(row, surveyed_row) AS facts_row,
+                coalesce(width > {UNREADABLE}, surveyed_row IS NOT NULL) AS has_facts
             FROM mentions JOIN images USING (key, file)
             LEFT JOIN (SELECT row, width FROM outcomes) USING (row)
             WHERE row IS NOT NULL OR is_missing"""),
@@ -233,7 +251,8 @@ def _answer(scratch: Scratch, retry_failed: bool) -> Answer:
         failures=scratch.table(f"SELECT mention, name AS image, reason, detail {failed}"),
         moved=scratch.table("SELECT row, address FROM images WHERE has_moved"),
         without_facts=scratch.table(f"""
-            SELECT row, min(address) AS address FROM images JOIN outcomes USING (row)
+            SELECT row, min(address) AS address, min(image_id) AS image_id
+            FROM images JOIN outcomes USING (row)
             WHERE width IS NULL OR (width = {UNREADABLE} AND {retry_failed}) GROUP BY row"""),
         known_good={source: addresses for source, _, addresses in sources[:_SOURCES_NOTED]},
         local_example=scratch.value(

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from groupcap.photos.address import key_of
 from groupcap.photos.facts import UNREADABLE, facts_of
 from groupcap.photos.failures import ImageError
 from groupcap.photos.policy import ReadPolicy
@@ -25,5 +26,7 @@ def with_facts(snapshot: Snapshot, policy: ReadPolicy, images: pa.Table) -> pa.T
         else:
             record |= facts_of(outcome[1], outcome[0].content)
             is_news[position] = True
+            if record["key"] == key_of(record["image"], images["image_id"][position].as_py(), None):
+                record["content_hash"] = None  # with no version, the file may now be another photo
     rows = pa.Table.from_pylist(records, RECORD_SCHEMA).append_column("feature", copies["feature"])
     return rows.filter(pa.array(is_news, pa.bool_()))

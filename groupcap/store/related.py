@@ -1,4 +1,4 @@
-"""Find all that the store holds of some photos: every version, at every address that it had."""
+"""Find all that the store holds of some photos: every version and copy, at every address."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,13 +11,14 @@ from groupcap.photos.address import IMAGE_SUFFIX, files_named
 from groupcap.storage.scratch import Scratch
 from groupcap.store.table import ID_MARK, FeatureStore
 
-_SCHEMA = pa.schema(dict.fromkeys(["key", "place", "id"], pa.string()))
+_SCHEMA = pa.schema(dict.fromkeys(["key", "place", "id"], pa.string()) | {"content": pa.binary()})
 _PICTURE = rf"(?i)^(https?://[^?]*{IMAGE_SUFFIX})\?.*"
 
 
 class Related(NamedTuple):
     keys: list[str]
     elsewhere: int  # addresses of those keys that were not asked for
+    copies: int  # further addresses, of files with the same bytes
     unmatched: list[str]  # the addresses that match nothing
 
 
@@ -27,7 +28,8 @@ def related_keys(
     """Find the images at or under `addresses`.
 
     Those images lead to others with the same key or `image_id`, and these to whatever else was
-    stored from their addresses. To find too much costs only the embedding of it again.
+    stored from their addresses. Last come the files with the same bytes as any of these, such as
+    the photo under its folder's former name. To find too much costs only embedding it again.
     """
     scratch.load("held", _SCHEMA, (rows for store in stores for rows in _rows(store)))
     column = pa.chunked_array([addresses], pa.string())
@@ -49,14 +51,23 @@ def related_keys(
     elsewhere = scratch.value("""
         SELECT count(DISTINCT place) FROM (FROM held SEMI JOIN chosen USING (key))
         ANTI JOIN named USING (place)""")
-    return Related(keys.to_pylist(), elsewhere, [each for each in addresses if each not in matched])
+    copies = scratch.table("""
+        WITH contents AS (SELECT content FROM held SEMI JOIN chosen USING (key))
+        SELECT DISTINCT key, place FROM (FROM held SEMI JOIN contents USING (content))
+        ANTI JOIN chosen USING (key)""")
+    return Related(
+        keys.to_pylist() + copies["key"].unique().to_pylist(),
+        elsewhere,
+        len(copies["place"].unique()),
+        [each for each in addresses if each not in matched],
+    )
 
 
 def _rows(store: FeatureStore) -> Iterator[pa.Table]:
-    for rows in store.scan(["key", "image", "detail"]):
+    for rows in store.scan(["key", "image", "detail", "content_hash"]):
         marks = pc.extract_regex(rows["detail"], rf"{re.escape(ID_MARK)}(?P<id>[0-9a-f]+)$")
         columns = [rows["key"], _places(rows["image"]), pc.struct_field(marks, "id")]
-        yield pa.table(columns, schema=_SCHEMA)
+        yield pa.table([*columns, rows["content_hash"]], schema=_SCHEMA)
 
 
 def _places(addresses: pa.ChunkedArray) -> pa.Array:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -26,7 +26,7 @@ from groupcap.storage.scratch import batched
 
 FORMAT_VERSION = 2  # version 1 lacks the columns of FACTS_SCHEMA
 
-# Every column but `feature`. A row has either a feature or a reason.
+# Every column but `feature`. A row has either a feature or a reason for having none.
 RECORD_SCHEMA = pa.schema(
     [
         ("key", pa.string()),
@@ -38,6 +38,7 @@ RECORD_SCHEMA = pa.schema(
         *FACTS_SCHEMA,
     ]
 )
+NOT_ENCODED = "not_encoded"  # the reason in a row that holds only a photo's facts
 OUTCOME_SCHEMA = pa.schema(
     [
         *map(RECORD_SCHEMA.field, ["key", "image", "reason", "detail", "read_at", "width"]),
@@ -51,6 +52,8 @@ _OUTCOME_COLUMNS = [*OUTCOME_SCHEMA.names[:-1], "_rowoffset"]
 _FEATURE_COLUMNS = ["key", "taken", "feature"]
 ID_MARK = "id:"  # in the `detail` of a feature, before a hash of its `image_id`
 _VERSION_KEY = b"groupcap.format_version"
+_CREATED_KEY = b"groupcap.created"
+_INDEXES = {"key_idx": "key", "content_idx": "content_hash"}
 _TRIES_AMONG_RIVALS = 5
 _KEYS_A_QUERY = 8192
 _UNINDEXED_FRAGMENTS = 8  # each one adds a request to every look-up
@@ -117,7 +120,9 @@ class FeatureStore:
         if files.is_in_the_way(self.root):
             raise InputError(f"{self.root} is a file; the feature store needs a folder")
         # A plain write would retry on top of a rival creator's table, and drop its rows.
-        empty = lance.LanceOperation.Overwrite(self._schema, [])
+        now = {_CREATED_KEY: datetime.now(UTC).isoformat()}
+        schema = self._schema.with_metadata(self._schema.metadata | now)
+        empty = lance.LanceOperation.Overwrite(schema, [])
         with self._explained():
             try:
                 lance.LanceDataset.commit(
@@ -127,13 +132,18 @@ class FeatureStore:
                 if not self.exists():
                     raise
 
+    def created(self) -> bytes:
+        """When, as text that sorts. It is empty for a table of version 1, which is the oldest."""
+        with self._open() as table:
+            return table.schema.metadata.get(_CREATED_KEY, b"")
+
     def _upgrade(self) -> None:
         """Only the table's manifest is rewritten. Another job may be doing the same."""
         for left in reversed(range(_TRIES_AMONG_RIVALS)):
             with self._open() as table:
                 try:
-                    if "width" not in table.schema.names:
-                        table.add_columns(FACTS_SCHEMA)
+                    if absent := [f for f in FACTS_SCHEMA if f.name not in table.schema.names]:
+                        table.add_columns(pa.schema(absent))
                     if int(table.schema.metadata[_VERSION_KEY]) < FORMAT_VERSION:
                         table.update_schema_metadata({_VERSION_KEY.decode(): str(FORMAT_VERSION)})
                     return
@@ -161,8 +171,8 @@ class FeatureStore:
 
     def scan(self, columns: list[str], where: str | None = None) -> Iterator[pa.Table]:
         with self._open() as table:
-            for rows in table.to_batches(columns, filter=where, batch_size=65_536):
-                yield pa.Table.from_batches([rows])
+            for rows in table.to_batches(_present(table, columns), filter=where, batch_size=65_536):
+                yield _completed(pa.Table.from_batches([rows]), columns)
 
     def opt_outs(self) -> pa.Table:
         """Each `image` whose server asked not to be trained on, from every encoder's table."""
@@ -180,16 +190,16 @@ class FeatureStore:
             return Snapshot(self, table.version, table.count_rows())
 
     def tidy(self) -> None:
-        """Upkeep, as far as it is needed: drop old versions, merge small fragments, index keys."""
+        """Upkeep, as far as it is needed: drop old versions, merge small fragments, index."""
         with self._open() as table, _yielding_to_rivals():
             # The last of the old versions may have been current until a moment ago.
             limit = datetime.now() - KEEP_VERSIONS
             old = [v["version"] for v in table.versions() if cast(datetime, v["timestamp"]) < limit]
             if len(old) > 1:
                 table.cleanup_old_versions(versions=sorted(old)[:-1])
-            indexed = bool(table.describe_indices())
+            indexed = {index.name for index in table.describe_indices()}
             fragments, rows = len(table.get_fragments()), table.count_rows()
-            if indexed:
+            if indexed >= _INDEXES.keys():
                 index = table.stats.index_stats("key_idx")
                 fragments, rows = index["num_unindexed_fragments"], index["num_unindexed_rows"]
             if fragments < _UNINDEXED_FRAGMENTS and rows < _ROWS_A_FRAGMENT:
@@ -197,8 +207,8 @@ class FeatureStore:
             _compact(table)
             if indexed:
                 table.optimize.optimize_indices()
-            else:
-                table.create_scalar_index("key", "BTREE", name="key_idx")
+            for name in sorted(_INDEXES.keys() - indexed):
+                table.create_scalar_index(_INDEXES[name], "BTREE", name=name)
 
     def compact(self) -> None:
         """Only the merging. Every commit lists every fragment, so a long job cannot put it off."""
@@ -281,6 +291,15 @@ class Snapshot:
             ):
                 numbers, rows = pa.arange(rows.start, rows.start + len(batch)), rows[len(batch) :]
                 yield _as_outcomes(pa.table(batch).append_column("_rowoffset", numbers))
+
+    def features_of_contents(self, hashes: list[bytes]) -> pa.Table:
+        """The `content_hash` and `feature` of the rows that have a feature and one of these."""
+        columns = ["content_hash", "feature"]
+        if not (self.rows and hashes):
+            return self.store._schema.empty_table().select(columns)
+        listed = ",".join(f"X'{each.hex()}'" for each in hashes)
+        with self.store._open(version=self.version, session=self._session) as table:
+            return table.to_table(columns, filter=f"content_hash IN ({listed}) AND reason IS NULL")
 
     def take(self, rows: pa.Array) -> Features:
         """The features in these rows, each under its row's number as text."""

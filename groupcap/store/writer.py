@@ -5,12 +5,14 @@ import time
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from groupcap.store.copies import with_known_features
 from groupcap.store.guard import SourceGuard
-from groupcap.store.table import FeatureStore, with_id_marks
+from groupcap.store.table import NOT_ENCODED, FeatureStore, with_id_marks
 
 COMMIT_SECONDS = 5.0
 _COMMIT_BYTES = 128 * 2**20
 _COMMITS_A_COMPACTION = 500
+_MOST_COPIES_WAITING = 8192
 _FAILURES_A_CHECK = 200  # at most, so that a source that fails quickly is judged as quickly
 
 
@@ -21,18 +23,26 @@ class StoreWriter:
     nothing left to attempt, would succeed.
     """
 
-    def __init__(self, store: FeatureStore, guard: SourceGuard) -> None:
-        self._store, self._guard = store, guard
+    def __init__(self, store: FeatureStore, guard: SourceGuard, encodes: bool = True) -> None:
+        self.copies = 0  # files that were given the feature of another with the same bytes
+        self._store, self._guard, self._encodes = store, guard, encodes
+        self._waiting: list[pa.Table] = []  # copies of files that this job is encoding
         self._features: list[pa.Table] = []
         self._failures: list[pa.Table] = []
         self._committed_at = time.monotonic()
         self._commits = self._unchecked_failures = 0
 
     def add(self, rows: pa.Table) -> None:
-        """Take the store's columns, `address`, `image_id` and `first_attempt`."""
+        """Take the store's columns, `address`, `image_id`, `first_attempt` and `was_encoded`."""
         self._guard.note(rows)
         failed, rows = rows["reason"].is_valid(), with_id_marks(rows)
-        self._features.append(rows.filter(pc.invert(failed)))
+        read = rows.filter(pc.invert(failed))
+        self._features.append(done := read.filter(read["feature"].is_valid()))
+        self.copies += done["was_encoded"].to_pylist().count(False)
+        if len(rest := read.filter(read["feature"].is_null())) and self._encodes:
+            self._waiting.append(rest)
+        else:
+            self._features.append(_facts_only(rest))
         self._failures.append(rows.filter(failed))
         self._unchecked_failures += len(self._failures[-1])
         self._commit_if_due()
@@ -58,7 +68,17 @@ class StoreWriter:
                 tables, self._failures = tables + self._failures, []
         finally:
             self._append(tables)
+        if self._waiting and (is_last or sum(map(len, self._waiting)) >= _MOST_COPIES_WAITING):
+            self._append_waiting(is_last)
         self._committed_at = time.monotonic()
+
+    def _append_waiting(self, is_last: bool) -> None:
+        """At the end, a copy whose original never came is left for the next round to encode."""
+        rows = with_known_features(pa.concat_tables(self._waiting), self._store.snapshot())
+        done, rest = (rows.filter(each(rows["feature"])) for each in (pc.is_valid, pc.is_null))
+        self._append([done, _facts_only(rest)] if is_last else [done])
+        self._waiting = [] if is_last else [rest.select(self._waiting[0].column_names)]
+        self.copies += len(done)
 
     def _append(self, tables: list[pa.Table]) -> None:
         if any(len(table) for table in tables):
@@ -66,3 +86,8 @@ class StoreWriter:
             self._commits += 1
             if self._commits % _COMMITS_A_COMPACTION == 0:
                 self._store.compact()
+
+
+def _facts_only(rows: pa.Table) -> pa.Table:
+    reasons = pa.repeat(NOT_ENCODED, len(rows))
+    return rows.set_column(rows.column_names.index("reason"), "reason", reasons)

@@ -21,7 +21,7 @@ from groupcap.captioners.model import Model
 from groupcap.captioners.network.captioner import TrainedCaptioner
 from groupcap.captioners.network.layers import Network
 from groupcap.captioners.network.vocabulary import Vocabulary
-from groupcap.encoders.encoder import Encoder
+from groupcap.encoders.encoder import EXACT, Encoder
 from groupcap.errors import RunError
 from groupcap.storage.scratch import batched
 from groupcap.training.calibration import calibrate
@@ -160,6 +160,7 @@ class Learner:
         config["training"] = {
             "recipe": asdict(self.recipe),
             "dataset": self.data.dataset.fingerprint,
+            "speed": encoder.speed or EXACT,
             "best_epoch": self.best_epoch,
             "validation": self._scores(validation, described),
             "test": self._scores(test, self.data.described(captioner, test)),

@@ -89,7 +89,7 @@ def run_config(recipe: Recipe, dataset: Dataset, encoder: Encoder) -> dict[str, 
         "dataset_fingerprint": dataset.fingerprint,
         "encoder": encoder.name,
         "encoder_fingerprint": encoder.fingerprint,
-        "precision": encoder.precision,
+        "precision": encoder.variant,
         **asdict(recipe),
     }
 

@@ -25,7 +25,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture(autouse=True)
 def _no_cluster(monkeypatch):
-    monkeypatch.setattr("groupcap.runtime.cluster.is_given", lambda: False)
+    monkeypatch.setattr("groupcap.job.job.is_cluster_given", lambda: False)
 
 
 @pytest.fixture

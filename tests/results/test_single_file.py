@@ -13,7 +13,7 @@ from groupcap.storage import files
 
 @pytest.fixture
 def caption(tmp_path, monkeypatch):
-    monkeypatch.setattr("groupcap.runtime.cluster.is_given", lambda: False)
+    monkeypatch.setattr("groupcap.job.job.is_cluster_given", lambda: False)
     monkeypatch.setattr("groupcap.runtime.cluster.connected", None)  # a few groups need no Ray
     groups = stocked_groups(tmp_path, **{"@own": -3, "ratio": float("nan")})
     return lambda out: groupcap.caption(groups, out=out, store=tmp_path / "store")

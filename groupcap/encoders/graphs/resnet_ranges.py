@@ -1,6 +1,6 @@
 """Measure the ranges of ResNet50's activations, which groupcap ships so that users need no photos.
 
-    python -m groupcap.encoders.int8.ranges PHOTO...
+    python -m groupcap.encoders.graphs.resnet_ranges PHOTO...
 
 The shipped file was made from 159 photos of MS COCO (Lin et al., 2014).
 """
@@ -18,7 +18,8 @@ from safetensors.torch import load_file
 
 from groupcap.encoders.backbones import Normalise
 from groupcap.encoders.encoder import RESNET50
-from groupcap.encoders.int8.resnet import RANGES, STAGES
+from groupcap.encoders.graphs.resnet import STAGES
+from groupcap.encoders.graphs.resnet_int8 import RANGES
 from groupcap.photos.decode import decode
 
 _POINTS = ("maxpool", ".act1", ".act2", ".act3", ".bn3", ".downsample")  # layer name endings

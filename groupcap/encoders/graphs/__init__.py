@@ -1,0 +1,1 @@
+"""The encoders as ONNX graphs, written straight from their weight files. None needs PyTorch."""
