@@ -1,4 +1,4 @@
-"""Check and time the CUDA paths: decoding, the encoders, a training step and beam search.
+"""Check and time the CUDA paths: decoding, the encoders and a training step.
 
     python -m benchmarks.gpu
 
@@ -22,16 +22,12 @@ import torch
 import torchvision
 from PIL import Image
 
-from groupcap.captioners.barred import Barred
-from groupcap.captioners.base import GroupBatch
-from groupcap.captioners.network.architecture import Architecture, SearchOptions
-from groupcap.captioners.network.captioner import TrainedCaptioner
-from groupcap.captioners.network.layers import Network
-from groupcap.captioners.network.vocabulary import Vocabulary
+from groupcap.captioners.network.architecture import Architecture
 from groupcap.encoders.backbones import build_backbone
 from groupcap.encoders.cuda import BATCHES_AT_ONCE, HalfEngine
 from groupcap.encoders.encoder import EVERY_ENCODER, INT8, RESNET50
 from groupcap.photos.decode import decode
+from groupcap.training.layers import Network
 
 SIDE, WORDS, GROUPS = RESNET50.side, 500, 64
 LEAST_COSINE = 0.99
@@ -113,17 +109,6 @@ class Checks:
 
         agrees = abs(step() / sum(network(*inputs)).mean().item() - 1) < 0.01
         yield {"check": "training", "per_second": self.rate(lambda: bool(step())), "ok": agrees}
-
-        vocabulary = Vocabulary([f"word{number}" for number in range(WORDS)])
-        features = np.random.default_rng(0).random((rows.numel(), RESNET50.width), np.float32)
-        batch = GroupBatch.gather(features, targets.numpy(), references.numpy())
-        here, there = (
-            TrainedCaptioner(each, vocabulary, SearchOptions(), Barred([]))
-            for each in (network, moved)
-        )
-        agrees = here.rank(batch).texts == there.rank(batch).texts
-        rate = self.rate(lambda: len(there.describe(batch)))
-        yield {"check": "beam search", "per_second": rate, "ok": agrees}
 
     def rate(self, work: Callable[[], int]) -> float:
         """`work` has been warmed up, and returns how much it did."""

@@ -21,7 +21,7 @@ WEIGHTS = "weights.safetensors"
 
 @dataclass(frozen=True)
 class Model:
-    """A captioner's config and weights: small enough to send to workers, and free of PyTorch."""
+    """A captioner's config and weights, small enough to send to workers."""
 
     name: str  # what the output's `model` column says
     config: dict[str, Any]
@@ -105,4 +105,4 @@ class Model:
             return kind.load(self.config, self.weights, self.barred())
         from groupcap.captioners.network.captioner import TrainedCaptioner
 
-        return TrainedCaptioner.load(self.config, self.weights, self.encoder.width, self.barred())
+        return TrainedCaptioner.load(self.config, self.weights, self.barred())

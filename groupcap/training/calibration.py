@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
 from groupcap.captioners.network.captioner import TrainedCaptioner
 from groupcap.captioners.network.confidence import Calibration, directions, likeness
@@ -41,7 +41,7 @@ def calibrate(captioner: TrainedCaptioner, data: TrainingData, image_words: Imag
     ]
     ordinary = data.usable(ordinary)
 
-    captioner.prototypes = _prototypes(data.training_sample()).to(captioner.prototypes)
+    captioner.prototypes = _prototypes(data.training_sample())
     captioner.calibration = _regression(
         captioner, data, image_words, ordinary + data.usable(irregular + mixed)
     )
@@ -55,11 +55,14 @@ def calibrate(captioner: TrainedCaptioner, data: TrainingData, image_words: Imag
     )
 
 
-def _prototypes(sample: np.ndarray) -> torch.Tensor:
-    points = directions(torch.tensor(sample).float())
-    count = max(1, min(_PROTOTYPES, len(points.unique(dim=0)) // _IMAGES_A_PROTOTYPE))
+def _prototypes(sample: np.ndarray) -> np.ndarray:
+    """Rounded as they will be stored, so that the limits fit the stored ones."""
+    points = directions(sample).astype(np.float32)
+    count = max(
+        1, min(_PROTOTYPES, len({point.tobytes() for point in points}) // _IMAGES_A_PROTOTYPE)
+    )
     clusters = KMeans(count, init="random", n_init=1, max_iter=10, random_state=0).fit(points)
-    return torch.nn.functional.normalize(torch.from_numpy(clusters.cluster_centers_)).float()
+    return normalize(clusters.cluster_centers_).astype(np.float64)
 
 
 def _regression(
@@ -69,7 +72,7 @@ def _regression(
     evidence, truths = [], []
     for batch in batched(groups, 256):
         found = captioner.rank(data.batch(batch))
-        evidence.append(torch.stack(found.evidence, dim=-1)[:, 0].cpu().numpy())
+        evidence.append(np.stack(found.evidence, axis=-1)[:, 0])
         truths += [
             image_words.is_grounded(own[0], group)
             for own, group in zip(found.texts, batch, strict=True)
@@ -82,15 +85,13 @@ def _regression(
 
 
 def _least_likeness(
-    prototypes: torch.Tensor, data: TrainingData, groups: list[Example]
+    prototypes: np.ndarray, data: TrainingData, groups: list[Example]
 ) -> tuple[float, ...]:
     """The likeness to the training images below which a group is unfamiliar, for each group size.
 
     Each size has its own limit, because the mean of a few targets varies more than that of many.
     """
-    alike = [
-        likeness(torch.tensor(data.features[group.targets]), prototypes.cpu()) for group in groups
-    ]
+    alike = [likeness(data.features[group.targets], prototypes) for group in groups]
     return tuple(
         float(np.quantile([values[:count].mean() for values in alike], _UNFAMILIAR_SHARE))
         for count in range(1, TARGETS + 1)

@@ -19,7 +19,6 @@ from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Candidate, GroupBatch
 from groupcap.captioners.model import Model
 from groupcap.captioners.network.captioner import TrainedCaptioner
-from groupcap.captioners.network.layers import Network
 from groupcap.captioners.network.vocabulary import Vocabulary
 from groupcap.encoders.encoder import EXACT, Encoder
 from groupcap.errors import RunError
@@ -28,6 +27,7 @@ from groupcap.training.calibration import calibrate
 from groupcap.training.data import Sampler, TrainingData, spread
 from groupcap.training.dataset.pools import Example
 from groupcap.training.image_words import ImageWords
+from groupcap.training.layers import Network
 from groupcap.training.recipe import Recipe
 from groupcap.training.scores.metrics import score
 
@@ -134,7 +134,7 @@ class Learner:
             torch.from_numpy(whitened).float(),
             torch.from_numpy(batch.targets),
             torch.from_numpy(batch.references),
-            self.vocabulary.encode(phrases),
+            torch.from_numpy(self.vocabulary.encode(phrases)),
             torch.from_numpy(image_words).float(),
         )
         return network(*(tensor.to(self.placement.device) for tensor in tensors))
@@ -173,7 +173,7 @@ class Learner:
 
     def captioner(self, network: Network | None = None) -> TrainedCaptioner:
         """An uncalibrated captioner for `network`, or for the best epoch's by default."""
-        chosen = self.best if network is None else network
+        chosen = (self.best if network is None else network).frozen()
         return TrainedCaptioner(chosen, self.vocabulary, self.recipe.search, Barred.default())
 
     def _fixed(self, split: str) -> list[Example]:

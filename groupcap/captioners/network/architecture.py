@@ -1,4 +1,4 @@
-"""The sizes and choices that define a network. Reading them does not import PyTorch."""
+"""The sizes and choices that define a network."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

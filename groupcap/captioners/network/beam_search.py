@@ -5,12 +5,11 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.network.architecture import SearchOptions
-from groupcap.captioners.network.layers import Decoder, DecoderState
+from groupcap.captioners.network.network import DecoderState, Floats, Network, Rows
 from groupcap.captioners.network.vocabulary import BOUNDARY, Vocabulary
 from groupcap.errors import InputError
 
@@ -33,7 +32,7 @@ class BarredTokens:
         self._closers = [token for token, word in tokens.items() if barred.may_end(word)]
         self._after = lru_cache(65_536)(self._barred_after)
 
-    def mask(self, gains: Tensor, phrases: Tensor) -> None:
+    def mask(self, gains: Floats, phrases: Rows) -> None:
         """Set the barred next words to -inf in (rows, V) `gains`, given (rows, length) phrases."""
         gains[:, self._always] = -math.inf
         for row, phrase in enumerate(phrases.tolist()):
@@ -48,7 +47,7 @@ class BarredTokens:
 
 
 def beam_search(
-    decoder: Decoder, groups: Tensor, options: SearchOptions, barred: BarredTokens
+    network: Network, groups: Floats, options: SearchOptions, barred: BarredTokens
 ) -> list[list[Hypothesis]]:
     """Each group's K likeliest phrases, the likeliest first.
 
@@ -56,16 +55,15 @@ def beam_search(
     depend on how long the others in its batch go on.
     """
     count, width = len(groups), options.beam
-    state = DecoderState(*(part.repeat_interleave(width, 0) for part in decoder.start(groups)))
-    first_row = width * torch.arange(count, device=groups.device)[:, None]
-    tokens = first_row.new_full((count * width, 1), BOUNDARY)  # (B * K, length so far)
-    scores = groups.new_full((count, width), -math.inf)
+    state = DecoderState(*(part.repeat(width, 0) for part in network.start(groups)))
+    first_row = width * np.arange(count)[:, None]
+    tokens = np.full((count * width, 1), BOUNDARY)  # (B * K, length so far)
+    scores = np.full((count, width), -math.inf)
     scores[:, 0] = 0  # the beams are all alike at first, so only one counts
-    ended = torch.zeros_like(tokens[:, 0], dtype=torch.bool)
+    ended = np.zeros(len(tokens), bool)
 
     for length in range(options.max_words + 1):
-        logits, state = decoder(tokens[:, -1:], state)
-        gains = logits[:, 0].log_softmax(-1)  # (B * K, V)
+        gains, state = network.next_words(tokens[:, -1], state)  # (B * K, V)
         barred.mask(gains, tokens)
         if length == 0:
             gains[:, BOUNDARY] = -math.inf
@@ -74,16 +72,16 @@ def beam_search(
         gains[ended] = -math.inf
         gains[ended, BOUNDARY] = 0
 
-        scores, choices = (scores.view(-1, 1) + gains).view(count, -1).topk(width)  # (B, K)
-        parents = (first_row + choices // gains.size(1)).flatten()
-        latest = (choices % gains.size(1)).flatten()
-        tokens = torch.cat([tokens[parents], latest[:, None]], dim=1)
+        scores, choices = _highest((scores.reshape(-1, 1) + gains).reshape(count, -1), width)
+        parents = (first_row + choices // gains.shape[1]).ravel()
+        latest = (choices % gains.shape[1]).ravel()
+        tokens = np.column_stack([tokens[parents], latest])
         state = DecoderState(*(part[parents] for part in state))
         ended = latest == BOUNDARY
         if ended.all():
             break
 
-    phrases = tokens.view(count, width, -1).tolist()
+    phrases = tokens.reshape(count, width, -1).tolist()
     return [
         [
             Hypothesis([token for token in row if token != BOUNDARY], score)
@@ -92,6 +90,14 @@ def beam_search(
         ]
         for beam in zip(phrases, scores.tolist(), strict=True)
     ]
+
+
+def _highest(values: Floats, count: int) -> tuple[Floats, Rows]:
+    """Each row's largest values and their places, the largest first."""
+    places = np.argpartition(-values, count - 1)[:, :count]
+    order = np.argsort(-np.take_along_axis(values, places, 1), kind="stable")
+    places = np.take_along_axis(places, order, 1)
+    return np.take_along_axis(values, places, 1), places
 
 
 def by_vote(phrases: list[Hypothesis]) -> list[Hypothesis]:

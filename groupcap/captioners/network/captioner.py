@@ -1,21 +1,20 @@
 """Caption groups with a trained network. Shapes: B groups, K phrases a group."""
 
-import copy
 import itertools
 import math
 from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
-import safetensors.torch
-import torch
-from torch import Tensor
+import numpy as np
+import safetensors.numpy
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import PADDING, Candidate, GroupBatch
 from groupcap.captioners.network.architecture import Architecture, SearchOptions
 from groupcap.captioners.network.beam_search import BarredTokens, Hypothesis, beam_search, by_vote
 from groupcap.captioners.network.confidence import Calibration, Evidence, likeness
-from groupcap.captioners.network.layers import Images, Network
+from groupcap.captioners.network.detector import fits
+from groupcap.captioners.network.network import Floats, Images, Network, Rows
 from groupcap.captioners.network.vocabulary import Vocabulary
 from groupcap.captioners.wording import Phrase
 
@@ -23,41 +22,32 @@ from groupcap.captioners.wording import Phrase
 class Ranking(NamedTuple):
     texts: list[list[str]]  # the best first; a group may have fewer than K
     evidence: Evidence
-    covers: Tensor  # (B, K)
-    support: Tensor  # (B, K, most targets): the log of the chance that it is true of each
-    likeness: Tensor  # (B,) of the targets to the training images
-    n_targets: Tensor  # (B,)
+    covers: Rows  # (B, K)
+    support: Floats  # (B, K, most targets): the log of the chance that it is true of each
+    likeness: Floats  # (B,) of the targets to the training images
+    n_targets: Rows  # (B,)
 
 
 class TrainedCaptioner:
-    """A trained network, run in double precision.
-
-    In single precision, rounding varies enough with the shape of a batch to swap two phrases that
-    are nearly tied, so a caption would depend on the other groups in its batch.
-    """
-
     def __init__(
         self, network: Network, vocabulary: Vocabulary, search: SearchOptions, barred: Barred
     ) -> None:
-        self.network = copy.deepcopy(network).double().eval().requires_grad_(False)
+        self.network = network
         self.vocabulary = vocabulary
         self.search = search
         self.barred = barred
         self._barred_tokens = BarredTokens(barred, vocabulary)
         self.calibration = Calibration()
-        self.prototypes = torch.zeros_like(self.network.whiten.mean)[None]
+        self.prototypes = np.zeros_like(network.weights["whiten.mean"])[None]
 
     @classmethod
-    def load(
-        cls, config: dict[str, Any], weights: bytes, feature_width: int, barred: Barred
-    ) -> Self:
-        vocabulary, tensors = Vocabulary(config["vocabulary"]), safetensors.torch.load(weights)
+    def load(cls, config: dict[str, Any], weights: bytes, barred: Barred) -> Self:
+        vocabulary, tensors = Vocabulary(config["vocabulary"]), safetensors.numpy.load(weights)
         prototypes = tensors.pop("prototypes")
-        network = Network(feature_width, len(vocabulary), Architecture(**config["architecture"]))
-        network.load_state_dict(tensors)
+        network = Network(tensors, Architecture(**config["architecture"]))
         captioner = cls(network, vocabulary, SearchOptions(**config["search"]), barred)
         captioner.calibration = Calibration(**config["calibration"])
-        captioner.prototypes = prototypes.double()
+        captioner.prototypes = prototypes.astype(np.float64)
         return captioner
 
     def dump(self) -> tuple[dict[str, Any], bytes]:
@@ -68,9 +58,9 @@ class TrainedCaptioner:
             "calibration": asdict(self.calibration),
             "vocabulary": self.vocabulary.words,
         }
-        tensors = self.network.state_dict() | {"prototypes": self.prototypes}
-        return config, safetensors.torch.save(
-            {name: t.float().cpu() for name, t in tensors.items()}
+        tensors = self.network.weights | {"prototypes": self.prototypes}
+        return config, safetensors.numpy.save(
+            {name: np.ascontiguousarray(t, np.float32) for name, t in tensors.items()}
         )
 
     @property
@@ -80,7 +70,9 @@ class TrainedCaptioner:
     def describe(self, batch: GroupBatch) -> list[list[Candidate]]:
         found = self.rank(batch)
         confidence = self.calibration.confidence(found.evidence, found.likeness, found.n_targets)
-        confidence = confidence.cummin(1).values  # an alternative is never surer than the caption
+        confidence = np.minimum.accumulate(
+            confidence, 1
+        )  # no alternative is surer than the caption
         parts = (part.tolist() for part in (confidence, found.covers, found.support))
         return [
             [
@@ -90,79 +82,72 @@ class TrainedCaptioner:
             for count, *group in zip(found.n_targets.tolist(), found.texts, *parts, strict=True)
         ]
 
-    @torch.inference_mode()
     def rank(self, batch: GroupBatch) -> Ranking:
         """The decoder proposes phrases, and the word detector weighs them photo by photo."""
-        features, targets, references = as_tensors(batch, self.network.device)
-        images = self.network.project(self.network.whiten(features))
+        targets, references = batch.targets, batch.references
+        images = self.network.images(batch.features)
         beams = self._proposals(images, targets, references)
         texts = [[self.vocabulary.decode(found.tokens) for found in beam] for beam in beams]
-        phrases, log_probability = self._as_tensors(beams, texts)
+        phrases, log_probability = self._as_arrays(beams, texts)
         target_fits, reference_fits = (
-            self.network.detect.fits(*Images.at(side, images), phrases)
-            for side in (targets, references)
+            fits(self.network, Images.at(side, images), phrases) for side in (targets, references)
         )
-        n_targets, alone = (targets != PADDING).sum(1), (references == PADDING).all(1, keepdim=True)
+        n_targets, alone = (
+            (targets != PADDING).sum(1),
+            (references == PADDING).all(1, keepdims=True),
+        )
         evidence = Evidence(
             log_probability,
             in_all_targets=target_fits.mean_log(),
             target_share=target_fits.share(),
             reference_share=reference_fits.share(),
-            alone=alone.double().expand_as(log_probability),
-            fewness=(1 / n_targets.double().clamp(min=1))[:, None].expand_as(log_probability),
+            alone=alone * np.ones_like(log_probability),
+            fewness=np.ones_like(log_probability) / n_targets.clip(min=1)[:, None],
         )
-        order = self._merits(evidence).argsort(dim=1, descending=True, stable=True)
-        alike = likeness(features[targets], self.prototypes)[..., None]
+        order = np.argsort(-self._merits(evidence), kind="stable")
+        alike = likeness(batch.features, self.prototypes)[:, None]
         return Ranking(
             [
                 [own[k] for k in row[: len(own)]]
                 for own, row in zip(texts, order.tolist(), strict=True)
             ],
-            Evidence(*(part.gather(1, order) for part in evidence)),
-            target_fits.best().gather(1, order),
-            target_fits.logs.take_along_dim(order[..., None], dim=1),
-            Images(alike, targets != PADDING).pooled()[:, 0],
+            Evidence(*(np.take_along_axis(part, order, 1) for part in evidence)),
+            np.take_along_axis(target_fits.best(), order, 1),
+            np.take_along_axis(target_fits.logs, order[..., None], 1),
+            Images.at(targets, alike).pooled()[:, 0],
             n_targets,
         )
 
-    def beams(self, groups: Tensor) -> list[list[Hypothesis]]:
-        return beam_search(self.network.decode, groups, self.search, self._barred_tokens)
+    def beams(self, groups: Floats) -> list[list[Hypothesis]]:
+        return beam_search(self.network, groups, self.search, self._barred_tokens)
 
-    def _proposals(
-        self, images: Tensor, targets: Tensor, references: Tensor
-    ) -> list[list[Hypothesis]]:
+    def _proposals(self, images: Floats, targets: Rows, references: Rows) -> list[list[Hypothesis]]:
         if not self.network.config.parts.per_image:
-            return self.beams(self.network.encode(images, targets, references))
+            return self.beams(self.network.groups(images, targets, references))
         present = targets != PADDING
         alone = targets[present][:, None]
-        firsts = (beam[0] for beam in self.beams(self.network.encode(images, alone, alone[:, :0])))
+        firsts = (beam[0] for beam in self.beams(self.network.groups(images, alone, alone[:, :0])))
         return [by_vote(list(itertools.islice(firsts, n))) for n in present.sum(1).tolist()]
 
-    def _as_tensors(
+    def _as_arrays(
         self, beams: list[list[Hypothesis]], texts: list[list[str]]
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Rows, Floats]:
         """(B, K, L) words and (B, K) log-probabilities. A short beam is filled up with -inf."""
-        width, device = max(map(len, beams)), self.network.device
+        width = max(map(len, beams))
         filled = [text for own in texts for text in own + [""] * (width - len(own))]
         scores = [
             [found.log_probability for found in beam] + [-math.inf] * (width - len(beam))
             for beam in beams
         ]
-        phrases = self.vocabulary.encode(filled).view(len(beams), width, -1)
-        return phrases.to(device), torch.tensor(scores, dtype=torch.float64, device=device)
+        phrases = self.vocabulary.encode(filled).reshape(len(beams), width, -1)
+        return phrases, np.array(scores)
 
-    def _merits(self, evidence: Evidence) -> Tensor:
+    def _merits(self, evidence: Evidence) -> Floats:
         """Each phrase's score for ranking, as `SearchOptions` defines it.
 
         A group with no references is ranked by log-probability alone. Truth of the targets, with no
         contrast to balance it, would favour the vaguest phrase.
         """
         truth = self.search.truth * evidence.in_all_targets
-        commonness = self.search.contrast * evidence.reference_share.clamp(min=1e-12).log()
+        commonness = self.search.contrast * np.log(evidence.reference_share.clip(min=1e-12))
         return evidence.log_probability + (1 - evidence.alone) * (truth - commonness)
-
-
-def as_tensors(batch: GroupBatch, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    arrays = batch.features, batch.targets, batch.references
-    features, targets, references = (torch.tensor(array, device=device) for array in arrays)
-    return features, targets, references

@@ -3,21 +3,20 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-from groupcap.captioners.network.layers import compress
+from groupcap.captioners.network.network import Floats, Rows, compress, sigmoid
 
 
 class Evidence(NamedTuple):
     """What is known of each phrase. Every part is (groups, phrases)."""
 
-    log_probability: Tensor  # by the decoder
-    in_all_targets: Tensor  # the detector's mean log-probability that it is true of a target
-    target_share: Tensor  # the share of the targets that the detector expects it to be true of
-    reference_share: Tensor  # the same share of the references
-    alone: Tensor  # 1 if there are no references
-    fewness: Tensor  # 1 over the number of targets
+    log_probability: Floats  # by the decoder
+    in_all_targets: Floats  # the detector's mean log-probability that it is true of a target
+    target_share: Floats  # the share of the targets that the detector expects it to be true of
+    reference_share: Floats  # the same share of the references
+    alone: Floats  # 1 if there are no references
+    fewness: Floats  # 1 over the number of targets
 
 
 @dataclass(frozen=True)
@@ -27,23 +26,24 @@ class Calibration:
     low_confidence: float = 0.0
     least_likeness: tuple[float, ...] = (-1.0,)  # for groups of 1, 2, ... targets
 
-    def confidence(self, evidence: Evidence, likeness: Tensor, n_targets: Tensor) -> Tensor:
+    def confidence(self, evidence: Evidence, likeness: Floats, n_targets: Rows) -> Floats:
         """The confidence of each phrase, as (groups, phrases).
 
         The calibration holds only for photos like the training ones. For a group that is unlike
         them, the confidence is scaled to lie under `low_confidence`.
         """
-        parts = torch.stack(evidence, dim=-1)
-        chances = (parts @ parts.new_tensor(self.weights) + self.bias).sigmoid()
-        limits = parts.new_tensor(self.least_likeness)
-        is_unfamiliar = likeness < limits[n_targets.clamp(max=len(limits)) - 1]
-        return torch.where(is_unfamiliar[:, None], chances * 0.9 * self.low_confidence, chances)
+        parts = np.nan_to_num(np.stack(evidence, axis=-1), neginf=0)  # a short beam's filling
+        chances = sigmoid(parts @ self.weights + self.bias)
+        limits = np.array(self.least_likeness)
+        is_unfamiliar = likeness < limits[n_targets.clip(max=len(limits)) - 1]
+        return np.where(is_unfamiliar[:, None], chances * 0.9 * self.low_confidence, chances)
 
 
-def directions(features: Tensor) -> Tensor:
-    return nn.functional.normalize(compress(features), dim=-1)
+def directions(features: np.ndarray) -> Floats:
+    roots = compress(features)
+    return roots / np.linalg.norm(roots, axis=-1, keepdims=True).clip(min=1e-12)
 
 
-def likeness(features: Tensor, prototypes: Tensor) -> Tensor:
+def likeness(features: np.ndarray, prototypes: Floats) -> Floats:
     """Each image's cosine to the nearest prototype, a cluster centre of the training images."""
-    return (directions(features.to(prototypes.dtype)) @ prototypes.T).amax(-1)
+    return (directions(features) @ prototypes.T).max(-1)

@@ -8,50 +8,38 @@ Shapes: B groups, K phrases a group, L words a phrase, N images a side, D their 
 
 from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
+import numpy as np
+
+from groupcap.captioners.network.network import Floats, Images, Network, Rows
 
 
 class Fits(NamedTuple):
     """The log of the chance that each phrase is true of each image of one side."""
 
-    logs: Tensor  # (B, K, N)
-    mask: Tensor  # (B, 1, N)
+    logs: Floats  # (B, K, N)
+    mask: np.ndarray  # (B, 1, N)
 
-    def mean_log(self) -> Tensor:
+    def mean_log(self) -> Floats:
         """(B, K). It is high only if the phrase is true of nearly all the images."""
         return self._mean(self.logs)
 
-    def share(self) -> Tensor:
+    def share(self) -> Floats:
         """(B, K): the expected share of the images that it is true of."""
-        return self._mean(self.logs.exp())
+        return self._mean(np.exp(self.logs))
 
-    def best(self) -> Tensor:
+    def best(self) -> Rows:
         """(B, K): the position of the likeliest image. Rounded, so that copies tie."""
-        return self.logs.round(decimals=9).masked_fill(~self.mask, -torch.inf).argmax(-1)
+        return np.where(self.mask, self.logs.round(9), -np.inf).argmax(-1)
 
-    def _mean(self, values: Tensor) -> Tensor:
-        return (values * self.mask).sum(-1) / self.mask.sum(-1).clamp(min=1)
+    def _mean(self, values: Floats) -> Floats:
+        return (values * self.mask).sum(-1) / self.mask.sum(-1).clip(min=1)
 
 
-class WordDetector(nn.Module):
-    """A logistic regression for each word."""
-
-    frequency: Tensor  # (V,) among training images; zero for "in", which claims nothing by itself
-
-    def __init__(self, width: int, words: int) -> None:
-        super().__init__()
-        self.evidence = nn.Linear(width, words, bias=False)
-        self.register_buffer("frequency", torch.zeros(words))
-
-    def forward(self, images: Tensor) -> Tensor:
-        """(images, D) to logits (images, V)."""
-        return self.evidence(images) + self.frequency.logit(eps=1e-6)
-
-    def fits(self, images: Tensor, mask: Tensor, phrases: Tensor) -> Fits:
-        """(B, N, D), (B, N) and (B, K, L). A phrase's words are taken as independent."""
-        words = phrases.clamp(min=0)
-        frequency = self.frequency[words, None]
-        evidence = torch.einsum("bnd,bkld->bkln", images, self.evidence.weight[words])
-        logs = nn.functional.logsigmoid(evidence + frequency.logit(eps=1e-6))
-        return Fits((logs * (frequency > 0)).sum(2), mask[:, None])
+def fits(network: Network, images: Images, phrases: Rows) -> Fits:
+    """For (B, K, L) phrases, whose words are taken as independent."""
+    words = phrases.clip(min=0)
+    frequency = network.weights["detect.frequency"][words, None]
+    evidence = network.weights["detect.evidence.weight"][words] @ images.vectors.mT[:, None]
+    prior = frequency.clip(1e-6, 1 - 1e-6)
+    logs = -np.logaddexp(0, -evidence - np.log(prior / (1 - prior)))
+    return Fits((logs * (frequency > 0)).sum(2), images.mask[:, None])

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import torch
+import numpy as np
 
 from groupcap.captioners.base import GroupBatch
-from groupcap.captioners.network.captioner import TrainedCaptioner, as_tensors
-from groupcap.captioners.network.layers import Images, SelfAttention
+from groupcap.captioners.network.captioner import TrainedCaptioner
+from groupcap.captioners.network.network import Images
 
 
 @dataclass(frozen=True)
@@ -21,24 +21,23 @@ class Explanation:
     attention: list[list[float]] | None  # a row is the attention that one target pays; it sums to 1
 
 
-@torch.inference_mode()
 def explained(captioner: TrainedCaptioner, group: GroupBatch, names: list[str]) -> Explanation:
-    network, encode = captioner.network, captioner.network.encode
-    features, targets, references = as_tensors(group, network.device)
-    images = network.project(network.whiten(features))
-    vector = encode(images, targets, references)
-    is_group = torch.arange(encode.width, device=vector.device) < encode.group_width
-    halves = captioner.beams(torch.cat([vector * is_group, vector * ~is_group]))
+    network = captioner.network
+    images = network.images(group.features)
+    vector = network.groups(images, group.targets, group.references)
+    is_group = np.arange(vector.shape[1]) < 2 * network.config.width
+    halves = captioner.beams(np.vstack([vector * is_group, vector * ~is_group]))
     from_group, from_contrast = (captioner.vocabulary.decode(beam[0].tokens) for beam in halves)
     attention = None
-    if isinstance(encode.within_side, SelfAttention):
-        attention = encode.within_side.attend(Images.at(targets, images))[0][0].tolist()
+    if network.config.parts.within:
+        weights, _ = network.attend("encode.within_side", Images.at(group.targets, images))
+        attention = weights[0].tolist()
     best = captioner.describe(group)[0][0]
     return Explanation(
         caption=best.text,
         confidence=round(best.confidence, 4),
         from_group=from_group,
-        from_contrast=from_contrast if encode.differences else None,
+        from_contrast=from_contrast if network.config.parts.differences else None,
         targets=names,
         attention=attention,
     )

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 BOUNDARY = 0  # the token before a phrase's first word and after its last
 IGNORED = -100  # padding; PyTorch's losses skip it
@@ -28,11 +28,11 @@ class Vocabulary:
     def tokens(self, phrase: str) -> list[int]:
         return [self._token_of[word] for word in phrase.split()]
 
-    def encode(self, phrases: Sequence[str]) -> Tensor:
+    def encode(self, phrases: Sequence[str]) -> NDArray[np.int64]:
         """(phrases, longest + 1): each phrase's words, BOUNDARY, then IGNORED."""
         rows = [[*self.tokens(phrase), BOUNDARY] for phrase in phrases]
         longest = max(map(len, rows))
-        return torch.tensor([row + [IGNORED] * (longest - len(row)) for row in rows])
+        return np.array([row + [IGNORED] * (longest - len(row)) for row in rows])
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self.words[token - 1] for token in tokens)

@@ -6,12 +6,14 @@ import torch
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import GroupBatch
+from groupcap.captioners.network import network as trained
 from groupcap.captioners.network.architecture import VARIANTS, Architecture, SearchOptions
 from groupcap.captioners.network.beam_search import BarredTokens, Hypothesis, beam_search, by_vote
 from groupcap.captioners.network.captioner import TrainedCaptioner
 from groupcap.captioners.network.confidence import Calibration
-from groupcap.captioners.network.layers import GroupEncoder, Images, Network, SelfAttention
+from groupcap.captioners.network.detector import fits
 from groupcap.captioners.network.vocabulary import Vocabulary
+from groupcap.training.layers import GroupEncoder, Images, Network, SelfAttention
 
 VOCABULARY = Vocabulary(["dog", "in", "snow"])
 
@@ -65,12 +67,34 @@ def test_each_variant_is_as_the_paper_describes_it(variant):
     torch.testing.assert_close(found, expected)
 
 
-@pytest.mark.parametrize(
+every_kind = pytest.mark.parametrize(
     ("block", "variant"), [("literal", "sa+contrast"), *(("norm", name) for name in VARIANTS)]
 )
+
+
+@every_kind
+def test_a_network_captions_with_the_numbers_that_it_was_trained_with(block, variant):
+    network, features = opinionated_network(block, variant), torch.randn(6, 12).double()
+    for values in network.encode.parameters():
+        values += torch.randn_like(values) / 4  # or the norms would be no test
+    network.whiten.fit(torch.randn(50, 12))
+    sides = torch.tensor([[0, 1, 2], [3, -1, -1]]), torch.tensor([[4, 5], [-1, -1]])
+    images, frozen = network.project(network.whiten(features)), network.frozen()
+    ours = frozen.images(features.numpy())
+    groups = frozen.groups(ours, *(side.numpy() for side in sides))
+    np.testing.assert_allclose(groups, network.encode(images, *sides), atol=1e-9)
+    chances = fits(frozen, trained.Images.at(np.arange(6)[None], ours), np.array([[[1, 3, 0]]]))
+    expected = network.detect(images).sigmoid()[:, [1, 3]].prod(1)
+    np.testing.assert_allclose(np.exp(chances.logs[0, 0]), expected)
+
+
+@every_kind
 def test_order_and_padding_never_change_a_caption(block, variant):
     captioner = TrainedCaptioner(
-        opinionated_network(block, variant), VOCABULARY, SearchOptions(max_words=4), Barred([])
+        opinionated_network(block, variant).frozen(),
+        VOCABULARY,
+        SearchOptions(max_words=4),
+        Barred([]),
     )
     captioner.calibration = Calibration(weights=(0.1,) * 6)
     rng = np.random.default_rng(0)
@@ -98,14 +122,14 @@ def test_a_wide_beam_ranks_every_phrase_that_is_not_barred_as_the_network_does(b
     ]
     phrases = [phrase for phrase in phrases if not any(words in phrase for words in barred)]
     beams = beam_search(
-        network.decode,
-        groups,
+        network.frozen(),
+        groups.numpy(),
         SearchOptions(beam=50, max_words=3),
         BarredTokens(Barred(barred), VOCABULARY),
     )
     for group, beam in zip(groups, beams, strict=True):
         losses = network.decode.phrase_loss(
-            group.expand(len(phrases), -1), VOCABULARY.encode(phrases)
+            group.expand(len(phrases), -1), torch.tensor(VOCABULARY.encode(phrases))
         )
         truth = dict(zip(phrases, (-losses).tolist(), strict=True))
         found = {VOCABULARY.decode(tokens): score for tokens, score in beam}
@@ -117,7 +141,7 @@ def test_the_beam_holds_every_phrase_but_those_that_put_a_colour_on_a_person():
     vocabulary, barred = Vocabulary(["black", "in", "holding", "surfer"]), Barred.default()
     network = Network(12, len(vocabulary), small()).double().eval().requires_grad_(False)
     options, tokens = SearchOptions(beam=400, max_words=4), BarredTokens(barred, vocabulary)
-    (beam,) = beam_search(network.decode, torch.randn(1, 32).double(), options, tokens)
+    (beam,) = beam_search(network.frozen(), torch.randn(1, 32).numpy(), options, tokens)
     found = {vocabulary.decode(each.tokens) for each in beam}
     assert {"surfer in black", "in black holding surfer"} <= found
     assert not {"black surfer", "black holding surfer", "holding black surfer"} & found
@@ -134,7 +158,9 @@ def test_the_detector_puts_first_what_is_true_of_the_targets_and_not_of_the_refe
     network.detect.evidence.weight[:] = torch.linalg.pinv(images) @ images.new_tensor([50, 50])
     network.detect.evidence.weight[token] = torch.linalg.pinv(images) @ images.new_tensor([50, -50])
     network.decode.output.weight /= 20
-    captioner = TrainedCaptioner(network, VOCABULARY, SearchOptions(max_words=1), Barred([]))
+    captioner = TrainedCaptioner(
+        network.frozen(), VOCABULARY, SearchOptions(max_words=1), Barred([])
+    )
     (found,) = captioner.describe(GroupBatch.gather(features.numpy(), [[0]], [[1]]))
     assert found[0].text == VOCABULARY.decode([token])
 

@@ -2,6 +2,7 @@
 
 Shapes: B groups, N images a group, L words, C components of a feature, D the blocks' width,
 G a group vector's, H the LSTM's, V the vocabulary. A mask is True where there is an image.
+`captioners/network/network.py` runs the trained layers without PyTorch.
 """
 
 import math
@@ -11,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from groupcap.captioners.base import PADDING
+from groupcap.captioners.network import network as trained
 from groupcap.captioners.network.architecture import Architecture
-from groupcap.captioners.network.detector import WordDetector
 from groupcap.captioners.network.vocabulary import BOUNDARY
 
 
@@ -47,7 +48,6 @@ class Whitening(nn.Module):
 
 
 def compress(features: Tensor) -> Tensor:
-    """A signed square root: ResNet50's features are mostly near zero, with a long tail."""
     return features.sign() * features.abs().sqrt()
 
 
@@ -135,8 +135,7 @@ class GroupEncoder(nn.Module):
         super().__init__()
         parts = config.parts
         self.differences = parts.differences
-        self.group_width = 2 * config.width
-        self.width = self.group_width + len(self.differences) * config.width
+        self.width = (2 + len(self.differences)) * config.width
 
         # Without attention, what the images have in common is their plain mean too.
         def attention() -> nn.Module:
@@ -159,12 +158,6 @@ class GroupEncoder(nn.Module):
         return torch.cat([summary["target"], summary["reference"], *contrast], dim=-1)
 
 
-class DecoderState(NamedTuple):
-    group: Tensor  # (B, H), constant
-    hidden: Tensor  # (B, H)
-    cell: Tensor  # (B, H)
-
-
 class Decoder(nn.Module):
     """An LSTM that starts from the group's vector.
 
@@ -182,26 +175,33 @@ class Decoder(nn.Module):
         self.output = nn.Linear(config.hidden, words)
         self.dropout = nn.Dropout(config.dropout)
 
-    def start(self, group: Tensor) -> DecoderState:
-        group, hidden = self.read_group(self.dropout(group)).chunk(2, dim=-1)
-        return DecoderState(group, hidden.tanh(), hidden.new_zeros(hidden.shape))
-
-    def forward(self, words: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
-        """For each of the (B, L) words, the logits (B, L, V) of the one after it."""
-        inputs = self.dropout(self.embedding(words))
-        outputs, (hidden, cell) = self.lstm(inputs, (state.hidden[None], state.cell[None]))
-        group = state.group[:, None]
-        logits = self.output(self.dropout(self.read_state(outputs) * (1 + group) + group))
-        return logits, DecoderState(state.group, hidden[0], cell[0])
-
     def phrase_loss(self, group: Tensor, phrases: Tensor) -> Tensor:
         """(B, G) and (B, L) to the negative log-probability (B,) of each phrase."""
         previous = nn.functional.pad(phrases[:, :-1].clamp(min=0), (1, 0), value=BOUNDARY)
-        logits, _ = self(previous, self.start(group))
+        group, hidden = self.read_group(self.dropout(group)).chunk(2, dim=-1)
+        start = hidden.tanh()[None], hidden.new_zeros(1, *hidden.shape)
+        outputs, _ = self.lstm(self.dropout(self.embedding(previous)), start)
+        shifted = self.read_state(outputs) * (1 + group[:, None]) + group[:, None]
+        logits = self.output(self.dropout(shifted))
         losses = nn.functional.cross_entropy(
             logits.flatten(0, 1), phrases.flatten(), reduction="none"
         )
         return losses.view_as(phrases).sum(1)
+
+
+class WordDetector(nn.Module):
+    """A logistic regression for each word, on one image. The paper has no such part."""
+
+    frequency: Tensor  # (V,) among training images; zero for "in", which claims nothing by itself
+
+    def __init__(self, width: int, words: int) -> None:
+        super().__init__()
+        self.evidence = nn.Linear(width, words, bias=False)
+        self.register_buffer("frequency", torch.zeros(words))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(images, D) to logits (images, V)."""
+        return self.evidence(images) + self.frequency.logit(eps=1e-6)
 
 
 class Network(nn.Module):
@@ -218,9 +218,10 @@ class Network(nn.Module):
         self.decode = Decoder(self.encode.width, words, config)
         self.detect = WordDetector(config.width, words)
 
-    @property
-    def device(self) -> torch.device:
-        return self.whiten.mean.device
+    def frozen(self) -> trained.Network:
+        """A copy to caption with."""
+        weights = {name: values.cpu().numpy() for name, values in self.state_dict().items()}
+        return trained.Network(weights, self.config)
 
     def forward(
         self,
