@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from groupcap.commands.evaluate import evaluate
     from groupcap.commands.explain import explain
     from groupcap.commands.forget import forget
+    from groupcap.commands.load import load
     from groupcap.commands.nightly import nightly
     from groupcap.commands.parse import parse
     from groupcap.commands.prefetch import prefetch
@@ -40,6 +41,7 @@ __all__ = [
     "evaluate",
     "explain",
     "forget",
+    "load",
     "nightly",
     "parse",
     "prefetch",
@@ -54,11 +56,15 @@ __all__ = [
 _OF_THE_TRAIN_EXTRA = {
     "build": ["spacy"],
     "parse": ["spacy"],
-    "study": ["matplotlib", "sklearn"],
-    "train": ["sklearn", "tensorboardX"],
+    "study": ["matplotlib", "sklearn", "torch"],
+    "train": ["sklearn", "tensorboardX", "torch"],
 }
 
 prepare_environment()
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> object:

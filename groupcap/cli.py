@@ -143,9 +143,13 @@ def _parser() -> argparse.ArgumentParser:
 
     parse = command("parse", "turn captions on stdin, one a line, into scene graphs as JSON Lines")
 
-    build = command("build", "make a dataset for training, from captioned images or groups")
+    build = command(
+        "build", "make a dataset for training, from captioned images, products or groups"
+    )
     build.add_argument(
-        "corpus", metavar="CORPUS", help="a table or folder of captioned images, or labelled groups"
+        "corpus",
+        metavar="CORPUS",
+        help="captioned images (a table, a folder or shards), a catalogue, or labelled groups",
     )
     build.add_argument("--out", metavar="DATASET", required=True, help="where the dataset goes")
     build.add_argument(
@@ -209,6 +213,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     promote.add_argument("--metric", help="one of evaluate's, except meteor (cider)")
     promote.add_argument("--tolerance", type=float, help="how much worse it may score (0)")
+
+    promote.add_argument(
+        "--force", action="store_true", help="promote it whatever it scores, and record that"
+    )
 
     rollback = command("rollback", "swap the champion with the previous one")
     rollback.add_argument("name", metavar="NAME", help="a registered model")

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +66,7 @@ class BuildSummary(ImageCounts):
     corpus: dict[str, float]  # the upper half of the paper's table 1
     groups: dict[str, float]  # the lower half
     phrase_types: dict[str, int]  # its table 5
+    lacking: list[str]  # what will make a model of it, or its scores, doubtful
     seconds: float
 
     def __str__(self) -> str:
@@ -74,6 +75,7 @@ class BuildSummary(ImageCounts):
             *_table("Per-image captions", self.corpus),
             *_table("Group captions", self.groups),
             *_table("Groups by phrase type", self.phrase_types),
+            *(f"Note: {problem}" for problem in self.lacking),
             f"Dataset in {self.out} ({self.seconds} s)",
         )
 
@@ -86,14 +88,20 @@ class TrainSummary(ImageCounts):
     resumed_from_epoch: int  # 0 for a run that went through in one piece
     validation: dict[str, float]
     test: dict[str, float]
+    intervals: dict[str, dict[str, list[float]]]  # 95%, by split and metric
+    lacking: list[str]  # as `build` said it
     examples: list[dict[str, str]]  # a few validation groups: caption, label
     seconds: float
 
     def __str__(self) -> str:
         return _lines(
             self._images_line(),
-            *_table(f"Validation, at epoch {self.best_epoch}", self.validation),
-            *_table("Test", self.test),
+            *_table(
+                f"Validation, at epoch {self.best_epoch}",
+                self.validation,
+                self.intervals["validation"],
+            ),
+            *_table("Test", self.test, self.intervals["test"]),
             *_beside_labels(self.examples),
             f"Registered as {self.model} ({self.seconds} s)",
         )
@@ -188,6 +196,7 @@ class NightlySummary(CaptionSummary):
     captioned: int  # groups = captioned + carried_over
     carried_over: int
     changes: dict[str, int]  # by `change`; a dry run knows only `new`
+    example_changes: list[dict[str, str]]  # up to 50 titles that changed: group_id, old, new
     deleted: int
     dry_run: bool
     run_id: str | None  # MLflow's
@@ -198,7 +207,8 @@ class NightlySummary(CaptionSummary):
         changes = f"{since}: {_listed(self.changes | {'deleted': self.deleted})}"
         if not self.dry_run:
             return self._report(
-                f"{changes} ({self.captioned:,} captioned, {self.carried_over:,} carried over)"
+                f"{changes} ({self.captioned:,} captioned, {self.carried_over:,} carried over)",
+                *("  {group_id}: {old} -> {new}".format(**row) for row in self.example_changes[:5]),
             )
         return _lines(
             f"{counted(self.images, 'images')}: {self.embedded:,} to embed, "
@@ -244,6 +254,7 @@ class EvaluateSummary(ImageCounts):
     groups: int  # that were scored
     unlabelled: int  # and so were not
     scores: dict[str, float]
+    intervals: dict[str, list[float]]  # 95%; empty with under five different labels
     left_out: dict[str, str]  # metrics that could not be computed, and why
     examples: list[dict[str, str]]  # the first few: caption, label
     seconds: float
@@ -252,7 +263,11 @@ class EvaluateSummary(ImageCounts):
         skipped = f" ({self.unlabelled:,} more have no caption)" if self.unlabelled else ""
         return _lines(
             self._images_line(),
-            *_table(f"{self.model} on {counted(self.groups, 'groups')}{skipped}", self.scores),
+            *_table(
+                f"{self.model} on {counted(self.groups, 'groups')}{skipped}",
+                self.scores,
+                self.intervals,
+            ),
             *(f"{metric} is left out: {why}" for metric, why in self.left_out.items()),
             *_beside_labels(self.examples),
         )
@@ -271,14 +286,21 @@ class RegisterSummary:
 @dataclass(frozen=True, kw_only=True)
 class PromoteSummary:
     promoted: bool
+    forced: bool  # it was promoted without having passed the gate
     champion: str  # afterwards
     metric: str
     scores: dict[str, float]  # by model
+    lead_interval: list[float] | None  # 95%, of how much better it scores than the champion did
     seconds: float
 
     def __str__(self) -> str:
         verdict = "is now" if self.promoted else "remains"
-        return _lines(*_table(self.metric, self.scores), f"{self.champion} {verdict} the champion")
+        lead = "Its lead lies between {:.3f} and {:.3f} (95%)"
+        return _lines(
+            *_table(self.metric, self.scores),
+            *([lead.format(*self.lead_interval)] if self.lead_interval else []),
+            f"{self.champion} {verdict} the champion" + ", by --force" * self.forced,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -352,6 +374,16 @@ def _listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
-def _table(title: str, figures: dict[str, float] | dict[str, int]) -> list[str]:
-    rows = [f"  {name:<22}{round(value, 3):>10,}" for name, value in figures.items()]
+def _table(
+    title: str, figures: Mapping[str, float], intervals: Mapping[str, list[float]] | None = None
+) -> list[str]:
+    ranges = {
+        name: f"   {low:.3g} to {high:.3g}" for name, (low, high) in (intervals or {}).items()
+    }
+    rows = [
+        f"  {name:<22}{round(value, 3):>10,}{ranges.get(name, '')}"
+        for name, value in figures.items()
+    ]
+    if intervals is not None:
+        title += ", with 95% intervals" if intervals else " (too few labels for intervals)"
     return [title, *rows] if rows else []

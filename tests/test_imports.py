@@ -53,7 +53,7 @@ def test_imports_go_one_way():
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    lines = project["dependencies"] + extras["train"] + extras["meteor"]
+    lines = project["dependencies"] + extras["gpu"] + extras["train"] + extras["meteor"]
     declared = {re.match(r"[\w-]+", line)[0] for line in lines} | {"botocore"}  # boto3 pins it
     sources = packages_distributions()
     libraries = {name.partition(".")[0] for _, name in IMPORTS} - {*sys.stdlib_module_names}

@@ -59,10 +59,10 @@ def verdict(row: Mapping[str, Any], features: np.ndarray, name: Name) -> Verdict
     subject = subjects.best_subject(row, sighting, name)
     if subject is None or 1 / (weights**2).sum() < _FEWEST_PICTURES * len(features):
         return Verdict(subject, False)
-    scores = (each.score for each in sighting.findings if each.occasion.title == subject.text)
-    if score := max(scores, default=0):
-        return Verdict(subject, score >= _SURE_OCCASION)
-    shares = [theme["share"] for theme in row["themes"] or ()]
+    for found in sighting.findings:
+        if found.occasion.title == subject.text:  # more photos may name a mere view better
+            return Verdict(subject, found.score >= _SURE_OCCASION and not subjects.is_view(found))
+    shares = [theme["share"] for theme in subjects.main_themes(row)]
     return Verdict(subject, row["status"] == Status.OK and max(shares, default=0) >= _SURE_THEME)
 
 

@@ -73,7 +73,7 @@ def _from_photos(row: Mapping[str, Any], sighting: Sighting | None) -> Subject |
     if sum(each["share"] for each in themes) >= 0.5:
         return Subject(title_case(listing([each["phrase"] for each in themes])))
     vague = (f for f in sighting.findings if not f.occasion.shows) if sighting else ()
-    general = next((f for f in vague if f.score >= _LIKELY_COLLECTION and _is_view(f)), None)
+    general = next((f for f in vague if f.score >= _LIKELY_COLLECTION and is_view(f)), None)
     return _of(general) if general else None
 
 
@@ -158,11 +158,7 @@ def _own_name(name: Name, kind: str) -> Subject | None:
 def _most_particular(findings: Sequence[Finding]) -> Finding | None:
     """The best; or an occasion that is nearly as good, if the best is a general title or a view."""
     for other in findings:
-        if (
-            _is_view(findings[0])
-            and other.occasion.family.name in _OUTINGS
-            and other.score >= _SURE
-        ):
+        if is_view(findings[0]) and other.occasion.family.name in _OUTINGS and other.score >= _SURE:
             return other
     for other in findings:
         is_kin = other.occasion.family is findings[0].occasion.family and other.occasion.shows
@@ -173,7 +169,7 @@ def _most_particular(findings: Sequence[Finding]) -> Finding | None:
 
 def _outranks_one_thing(found: Finding, shown: Subject) -> bool:
     """Photos of departure gates are "At the Airport", but those of windmills not "Sightseeing"."""
-    return found.share >= _SHOWN_THROUGHOUT and not (_is_view(found) or _is_sport(found, shown))
+    return found.share >= _SHOWN_THROUGHOUT and not (is_view(found) or _is_sport(found, shown))
 
 
 def _is_sport(found: Finding, shown: Subject) -> bool:
@@ -184,7 +180,7 @@ def _is_sport(found: Finding, shown: Subject) -> bool:
     return family == "sports" or (family in _OUTINGS and words[-1].endswith("ing"))
 
 
-def _is_view(found: Finding) -> bool:
+def is_view(found: Finding) -> bool:
     return found.occasion.family.name in _VIEWS
 
 

@@ -1,66 +1,116 @@
-"""Caption a few groups in this process, with no cluster and no feature store."""
+"""Caption one group at a time in this process, with no cluster and no table of features."""
 
 import os
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+import threading
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
 
-import pyarrow as pa
+import numpy as np
+from PIL import Image
 
+from groupcap import limits
 from groupcap.captioners.describe import describe_groups
+from groupcap.captioners.description import Description
 from groupcap.captioners.model import Model
-from groupcap.encoders.engines import Engine, load_engine
-from groupcap.groups import Group
-from groupcap.photos.address import image_table, locate
-from groupcap.photos.policy import ReadPolicy
+from groupcap.errors import InputError
+from groupcap.groups import QUERY
+from groupcap.photos.failures import ImageError
 from groupcap.progress import log
-from groupcap.storage.scratch import batched
-from groupcap.store.extract import encode_pixels, read_pixels
+from groupcap.redaction import unsigned
+from groupcap.store.memory import GivenPhoto, MemoryStore, Seen
 from groupcap.store.table import Features
 
-
-def located(targets: Iterable[str], references: Iterable[str]) -> Group:
-    """Relative paths start at the current folder."""
-    root = str(Path.cwd())
-    return Group.of("", (locate(a, root) for a in targets), (locate(a, root) for a in references))
+Photos = Iterable[GivenPhoto | os.PathLike[str]]
 
 
-class DirectCaptioner:
-    def __init__(self, model: Model) -> None:
-        self._encoder = model.encoder
-        self.captioner = model.captioner()
-        hosts = os.environ.get("GROUPCAP_ALLOW_HOSTS", "")  # MLflow's `predict` has no options
-        self._policy = ReadPolicy(allow_hosts=hosts.replace(",", " ").split())
+class Looked(NamedTuple):
+    """One group's readable photos, each under a name, and those that failed."""
 
-    def caption(self, sides: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[dict[str, Any]]:
-        """A row for each pair of target and reference addresses."""
-        groups = [located(*pair) for pair in sides]
-        rows = [
-            {
-                "targets": [image._asdict() for image in group.targets],
-                "references": [image._asdict() for image in group.references],
-            }
-            for group in groups
-        ]
-        return describe_groups(rows, self.embed(groups), self.captioner)
+    targets: dict[str, Seen]
+    references: dict[str, Seen]
+    given: dict[str, Any]  # by name: the name again, or else the bytes or the picture
+    failures: list[dict[str, str]]
 
-    def embed(self, groups: Iterable[Group]) -> Features:
-        images = {each.key: each for group in groups for each in group.targets + group.references}
-        tables = [image_table(batch).drop_columns("name") for batch in batched(images.values(), 64)]
-        rows = pa.concat_tables(
-            encode_pixels(
-                read_pixels(table, self._encoder, self._policy), self._encoder, self._engine
-            )
-            for table in tables or [image_table([])]
+    def features(self) -> Features:
+        seen = self.targets | self.references
+        vectors = np.array([each.feature for each in seen.values()], np.float16)
+        return Features({name: row for row, name in enumerate(seen)}, vectors, [None] * len(seen))
+
+
+class LoadedModel:
+    """What `groupcap.load` returns. Threads may share one."""
+
+    def __init__(self, model: Model, photos: MemoryStore) -> None:
+        self.name = model.name
+        self._captioner, self._photos, self._lock = model.captioner(), photos, threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<groupcap model {self.name}>"
+
+    def describe(
+        self, targets: Photos, references: Photos | None = (), query: str | None = None
+    ) -> Description:
+        """What the targets share that the references lack. With a `query`, a refinement of it.
+
+        A photo is a path, an address, the bytes of a file or a PIL image. One that cannot be read
+        is left out, and listed in `failures`.
+        """
+        if not isinstance(query, str | None):
+            raise InputError(f"query should be text, not {type(query).__name__}")
+        looked = look_at(self._photos, targets, references)
+        sides = {"targets": looked.targets, "references": looked.references}
+        group: dict[str, Any] = {QUERY: " ".join((query or "").split()) or None}
+        group |= {side: [{"name": n, "key": n} for n in names] for side, names in sides.items()}
+        with self._lock:
+            (row,) = describe_groups([group], looked.features(), self._captioner)
+        shown = sorted(looked.targets, key=lambda name: name != row["cover"])
+        return Description(
+            **{name: row[name] for name in ("caption", "confidence", "alternatives", "status")},
+            cover=looked.given.get(row["cover"]),
+            themes=[each | {"cover": looked.given[each["cover"]]} for each in row["themes"] or ()],
+            n_targets=row["n_targets"],
+            n_references=row["n_references"],
+            failures=looked.failures,
+            _thumbnails=(
+                [looked.targets[name].thumbnail for name in shown],
+                [each.thumbnail for each in looked.references.values()],
+            ),
         )
-        for failure in rows.select(["image", "reason", "detail"]).drop_null().to_pylist():
-            log.warning("{image} was left out: {reason}, {detail}".format(**failure))
-        return Features.from_rows(rows)
 
-    @cached_property
-    def _engine(self) -> Engine:
-        import torch
 
-        cuda = torch.cuda.is_available()
-        return load_engine(self._encoder, cuda=cuda, threads=torch.get_num_threads())
+def look_at(store: MemoryStore, targets: Photos, references: Photos | None) -> Looked:
+    """A photo that is listed twice counts once, and one on both sides is a target."""
+    ours = _named(targets, "targets")
+    named = ours + _named(() if references is None else references, "references")
+    if len(named) > limits.GROUP_IMAGES:
+        raise InputError(f"a group is limited to {limits.GROUP_IMAGES:,} images")
+    looked, met = Looked({}, {}, {}, []), set[Hashable]()
+    outcomes = store.see([photo for _, photo in named])
+    for number, ((name, photo), (identity, seen)) in enumerate(zip(named, outcomes, strict=True)):
+        if identity in met:
+            continue
+        met.add(identity)
+        if isinstance(seen, ImageError):
+            log.warning(f"{name} was left out: {seen.reason}, {seen.detail}")
+            looked.failures.append({"image": name, "reason": seen.reason, "detail": seen.detail})
+        else:
+            (looked.targets if number < len(ours) else looked.references)[name] = seen
+            looked.given[name] = name if isinstance(photo, str) else photo
+    return looked
+
+
+def _named(photos: Any, side: str) -> list[tuple[str, GivenPhoto]]:
+    if isinstance(photos, GivenPhoto | os.PathLike) or not isinstance(photos, Iterable):
+        raise InputError(f"{side} should be a list of images, even if there is only one")
+    named: list[tuple[str, GivenPhoto]] = []
+    for number, photo in enumerate(photos):
+        if isinstance(photo, str | os.PathLike):
+            named.append((unsigned(path := os.fsdecode(photo)), path))
+        elif isinstance(photo, bytes | bytearray | memoryview):
+            named.append((f"{side}[{number}]", bytes(photo)))
+        elif isinstance(photo, Image.Image):
+            named.append((f"{side}[{number}]", photo))
+        else:
+            kinds = "a path, an address, bytes or a PIL image"
+            raise InputError(f"{side}[{number}] should be {kinds}, not {type(photo).__name__}")
+    return named

@@ -9,7 +9,7 @@ from groupcap.albums.sampling import Sampling
 from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
 from groupcap.groups import Group
-from groupcap.inputs.corpora import read_corpus
+from groupcap.inputs.corpora import OpenCorpus, open_corpus
 from groupcap.inputs.inputs import is_groups_file, open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.grouping import load_groups
@@ -28,9 +28,16 @@ from groupcap.store.speeds import Speed
 from groupcap.summaries import BuildSummary
 from groupcap.training.dataset.corpus import Corpus
 from groupcap.training.dataset.folder import DATASET_FILES, Dataset
-from groupcap.training.dataset.grouping import PARSED_SCHEMA, find_pools, parse_table, words_said
+from groupcap.training.dataset.grouping import (
+    PARSED_SCHEMA,
+    find_pools,
+    parse_products,
+    parse_table,
+    words_said,
+)
 from groupcap.training.dataset.labelled import dataset_of
-from groupcap.training.dataset.pools import REFERENCES, TARGETS, fixed_examples
+from groupcap.training.dataset.pools import fixed_examples
+from groupcap.training.dataset.shortfalls import lacking, why_no_group
 from groupcap.training.dataset.splits import SPLITS, Splitter
 from groupcap.training.parser import spacy_model
 
@@ -58,7 +65,7 @@ def build(
     retry_failed: bool = False,
     allow_hosts: Sequence[str] = (),
 ) -> BuildSummary:
-    """Make a dataset from a table of `image` and `caption`, or from a labelled groups file.
+    """Make a dataset from captioned images, a catalogue, or a labelled groups file.
 
     The images are embedded first, so that only those that can be read are grouped.
     """
@@ -69,10 +76,17 @@ def build(
     reading = ReadOptions.checked(images, columns, encoding)
     groups = _labelled(corpus, reading)
     with open_staging(files.destination(out), DATASET_FILES) as staging, open_scratch() as scratch:
-        captions = Corpus(_rows(groups) if groups else read_corpus(corpus, reading), scratch)
+        packs = f"{staging.folder}/_images"
+        source = OpenCorpus(_rows(groups), False) if groups else open_corpus(corpus, reading, packs)
+        captions = Corpus(source.rows, scratch)
         if not scratch.value("SELECT count(*) FROM corpus"):
             raise InputError(f"{corpus} has no rows")
-        if not groups:
+        if source.is_catalogue and not scratch.value("SELECT max(caption) FROM corpus"):
+            raise InputError(
+                f"{corpus} has categories but no attributes; add a column such as colour, "
+                "material or attributes, or one of captions"
+            )
+        if not groups and not source.is_catalogue:
             spacy_model.ensure()
         with open_small_job() as job:
             stored = embed_mentions(job, captions.images(), feature_store, policy)
@@ -82,8 +96,14 @@ def build(
             if groups:
                 dataset = dataset_of(groups, readable, splitter, captions.numbers())
             else:
-                dataset = _by_scene_graphs(captions, readable, scratch, splitter, min_word_count)
-        _require_groups(dataset, are_given=bool(groups))
+                scratch.load("parsed", PARSED_SCHEMA, _parse(captions, source.is_catalogue))
+                dataset = _by_phrases(readable, scratch, splitter, min_word_count)
+        if not dataset.pools["train"]:
+            advice = "add groups, or lower --held-out"
+            raise InputError(
+                f"the input, with {counted(len(readable), 'readable images')}, gives no training "
+                f"group: {advice if groups else why_no_group(scratch, min_word_count)}"
+            )
         summary = BuildSummary(
             **asdict(stored.counts()),
             out=staging.folder,
@@ -91,6 +111,7 @@ def build(
             corpus={} if groups else captions.statistics(),
             groups=dataset.statistics(),
             phrase_types={} if groups else dataset.phrase_types(),
+            lacking=lacking(dataset),
             seconds=clock.seconds(),
         )
         options = {
@@ -120,18 +141,19 @@ def _rows(groups: list[Group]) -> Iterator[tuple[ImageRef, str]]:
     return ((image, "") for group in groups for image in group.targets + group.references)
 
 
-def _by_scene_graphs(
-    corpus: Corpus, images: pa.Table, scratch: Scratch, splitter: Splitter, min_word_count: int
+def _by_phrases(
+    images: pa.Table, scratch: Scratch, splitter: Splitter, min_word_count: int
 ) -> Dataset:
-    scratch.load("parsed", PARSED_SCHEMA, _parse(corpus))
     pools = find_pools(scratch, images["name"], splitter, min_word_count)
     examples = {name: list(fixed_examples(pools[name], splitter.seed)) for name in SPLITS}
     words = words_said(scratch, (pool.phrase for name in SPLITS for pool in pools[name]))
     return Dataset(images.append_column("words", words), pools, examples)
 
 
-def _parse(corpus: Corpus) -> Iterator[pa.Table]:
-    if not (count := corpus.count_captions()):
+def _parse(corpus: Corpus, is_catalogue: bool) -> Iterator[pa.Table]:
+    if is_catalogue:
+        yield from map(parse_products, corpus.captions(_CAPTIONS_A_BLOCK))
+    if is_catalogue or not (count := corpus.count_captions()):
         return
     with (
         Workers(Resources(), on_ray=count > _CAPTIONS_WORTH_RAY) as workers,
@@ -141,20 +163,3 @@ def _parse(corpus: Corpus) -> Iterator[pa.Table]:
             for parsed in workers.map(parse_table, blocks):
                 progress.advance(len(parsed))
                 yield parsed
-
-
-def _require_groups(dataset: Dataset, are_given: bool) -> None:
-    if not dataset.pools["train"]:
-        advice = (
-            "add groups, or lower --held-out"
-            if are_given
-            else f"that needs a phrase said of {TARGETS} images, and {REFERENCES} more images with "
-            "the same subject. Add images, or lower --held-out or --min-word-count."
-        )
-        raise InputError(
-            f"the input, with {len(dataset.images):,} readable images, gives no training group: "
-            + advice
-        )
-    for name in SPLITS:
-        if not dataset.pools[name]:
-            log.warning(f"the {name} split has no group; add to the input, or raise --held-out")

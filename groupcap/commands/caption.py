@@ -6,25 +6,28 @@ from dataclasses import asdict
 from groupcap.albums.kept import read_kept
 from groupcap.albums.sampling import Sampling
 from groupcap.commands.models import LEXICON, resolve_models, stores_for
+from groupcap.inputs.frames import Frame
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.captioning import Options, run_captioning
 from groupcap.job.job import open_work_folder
 from groupcap.photos.policy import MAX_FAILED, ReadPolicy
 from groupcap.progress import Stopwatch
+from groupcap.results.notebook import CaptionResult, with_photos
 from groupcap.results.single_file import open_output
 from groupcap.runtime.resources import Resources
 from groupcap.searches.refinements import Refining
 from groupcap.storage import files
 from groupcap.storage.files import Location
+from groupcap.storage.temporary import folder_until_exit
 from groupcap.store.speeds import Speed
 from groupcap.summaries import CaptionSummary
 
 
 def caption(
-    source: Location,
+    source: Location | Frame,
     *,
-    out: Location,
+    out: Location | None = None,
     model: Location = LEXICON,
     fallback: Location | None = None,
     phrases: Location | None = None,
@@ -52,10 +55,11 @@ def caption(
     allow_hosts: Sequence[str] = (),
     workers: int | None = None,
     gpus: int | None = None,
-) -> CaptionSummary:
+) -> CaptionResult:
     """Caption each album, search or group in `source`, and publish the table in `out`.
 
-    That is a folder, or a file whose name ends in .csv or .jsonl.
+    That is a folder, or a file whose name ends in .csv or .jsonl. With none, the table lasts as
+    long as this process. `source` may be a table of pandas, Arrow, Polars or Ray Data.
     """
     clock = Stopwatch()
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts)
@@ -70,10 +74,10 @@ def caption(
     options = Options(
         first, backup, feature_store, policy, sampling, refining, resources, places, kept
     )
-    uri = files.destination(out)
+    uri = files.destination(folder_until_exit() if out is None else out)
     with open_output(uri, open_work_folder(found.size, feature_store)) as staging:
         outcome = run_captioning(found, options, staging, clock)
         summary = CaptionSummary(**outcome.figures, out=uri, seconds=clock.seconds())
         staging.add_json("_run.json", asdict(summary))
         staging.publish()
-    return summary
+    return with_photos(summary, policy)

@@ -13,6 +13,7 @@ from groupcap.storage.files import Location
 from groupcap.store.speeds import Speed
 from groupcap.summaries import EvaluateSummary
 from groupcap.training.scores import meteor, metrics
+from groupcap.training.scores.intervals import intervals
 
 
 def evaluate(
@@ -50,6 +51,7 @@ def evaluate(
         groups=len(labels),
         unlabelled=result.unlabelled,
         scores=scores,
+        intervals=intervals(captions, labels),
         left_out=left_out,
         examples=[
             {"caption": caption or "", "label": label}

@@ -1,41 +1,30 @@
 """One group's images -> a trained network, in this process -> what its parts made of them."""
 
-import os
-from collections.abc import Sequence
-
 from groupcap.captioners.base import GroupBatch
-from groupcap.captioners.direct import DirectCaptioner, located
+from groupcap.captioners.direct import Photos, look_at
 from groupcap.captioners.network.captioner import TrainedCaptioner
 from groupcap.captioners.network.explanation import Explanation, explained
 from groupcap.commands.models import resolve_model
 from groupcap.errors import InputError
+from groupcap.photos.policy import ReadPolicy, hosts_in_environment
 from groupcap.storage.files import Location
+from groupcap.store.memory import MemoryStore
 
 
-def explain(
-    targets: Sequence[Location], references: Sequence[Location] = (), *, model: Location
-) -> Explanation:
+def explain(targets: Photos, references: Photos = (), *, model: Location) -> Explanation:
     """What `model` says of a group from each half of its vector, and where its attention goes.
 
-    The images are paths or addresses. They are embedded here, with no Ray and no feature store.
+    The images are embedded here, with no Ray and no feature store.
     """
-    if isinstance(targets, str | os.PathLike) or isinstance(references, str | os.PathLike):
-        raise InputError("targets and references are lists of images")
-    sides = [[*targets], [*(references or ())]]
-    if not sides[0] or not all(isinstance(i, str | os.PathLike) for side in sides for i in side):
-        raise InputError("explain needs one target or more, and takes images by path or address")
-    direct = DirectCaptioner(resolved := resolve_model(model))
-    if not isinstance(direct.captioner, TrainedCaptioner):
+    resolved = resolve_model(model)
+    if not isinstance(captioner := resolved.captioner(), TrainedCaptioner):
         raise InputError(
             f"explain looks inside a trained network, and {resolved.name} is a lexicon"
         )
-    group = located(*([os.fspath(image) for image in side] for side in sides))
-    features = direct.embed([group])
-    ours, theirs = (
-        {image.name: features.row_of[image.key] for image in side if image.key in features.row_of}
-        for side in (group.targets, group.references)
-    )
-    if not ours:
-        raise InputError("none of the targets could be read")
-    batch = GroupBatch.gather(features.vectors, [[*ours.values()]], [[*theirs.values()]])
-    return explained(direct.captioner, batch, list(ours))
+    store = MemoryStore(resolved.encoder, ReadPolicy(allow_hosts=hosts_in_environment()))
+    looked = look_at(store, targets, references)
+    if not looked.targets:
+        raise InputError("explain needs one target or more that can be read")
+    features, count = looked.features().vectors, len(looked.targets)
+    batch = GroupBatch.gather(features, [range(count)], [range(count, len(features))])
+    return explained(captioner, batch, list(looked.targets))

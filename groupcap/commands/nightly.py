@@ -114,6 +114,7 @@ def nightly(
             captioned=outcome.captioned,
             carried_over=outcome.figures["groups"] - outcome.captioned,
             changes={name: outcome.changes[name] for name in (_CHANGES if run else ["new"])},
+            example_changes=outcome.retitled,
             deleted=outcome.deleted,
             dry_run=dry_run,
             run_id=run.id if run else None,
@@ -125,6 +126,7 @@ def nightly(
                 staging.add_json("_run.json", asdict(summary))
                 staging.publish()
             run.results = _metrics(summary) | {"stage_seconds": clock.stages()}
+            run.tables = {"changed_titles": outcome.retitled}
             run.tags = {"model": first.name, "kind": found.kind}
         return summary
 

@@ -6,12 +6,13 @@ from groupcap import registry
 from groupcap.errors import InputError
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
-from groupcap.job.labelled import caption_labelled
+from groupcap.job.labelled import Captioned, caption_labelled
 from groupcap.photos.policy import MAX_FAILED, ReadPolicy
 from groupcap.progress import Stopwatch, log
 from groupcap.storage.files import Location
 from groupcap.store.speeds import Speed
 from groupcap.summaries import PromoteSummary
+from groupcap.training.scores.intervals import lead_interval
 from groupcap.training.scores.metrics import BETTER, score
 
 
@@ -22,6 +23,7 @@ def promote(
     on: Location | None = None,
     metric: str = "cider",
     tolerance: float = 0.0,
+    force: bool = False,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
     images: Location | None = None,
@@ -32,7 +34,10 @@ def promote(
     retry_failed: bool = False,
     allow_hosts: Sequence[str] = (),
 ) -> PromoteSummary:
-    """Make `version` the champion, unless it scores worse on `on` by more than `tolerance`."""
+    """Make `version` the champion, unless it scores worse on `on` by more than `tolerance`.
+
+    With `force` it becomes the champion in any case, and a tag on the version says so.
+    """
     clock = Stopwatch()
     if metric not in BETTER:
         raise InputError(f"unknown metric {metric!r}; choose from {', '.join(BETTER)}")
@@ -44,27 +49,40 @@ def promote(
     uris = filter(None, (f"models:/{name}/{version}", champion))
     models = {model.name: model for model in map(registry.fetch_model, uris)}
     challenger = next(iter(models))
-    if on is None and champion is not None:
+    if on is None and champion is not None and not force:
         raise InputError(f"--on must name labelled groups, to compare it with {champion}")
+    results: dict[str, Captioned] = {}
     if on is not None:
         groups = open_groups(on, ReadOptions.checked(images, columns, encoding))
         for uri, model in models.items():
             log.info(f"scoring {uri}")
             feature_store = Speed(speed, precision).store(store, model.encoder)
-            result = caption_labelled(groups, model, feature_store, policy)
+            results[uri] = result = caption_labelled(groups, model, feature_store, policy)
             if not any(result.captions):  # the scores would tie, and anything would be promoted
                 raise InputError(f"{on}: none of its targets could be read")
             figures[uri] = score(result.captions, result.labels)[metric]
-    if len(figures) > 1 and BETTER[metric] > 0 and not any(figures.values()):
-        raise InputError(f"both models score 0 in {metric}, so {on} cannot tell them apart")
-    lead = 0 if champion is None else BETTER[metric] * (figures[challenger] - figures[champion])
-    promoted = champion != challenger and lead >= -tolerance
+    lead_range, passes = None, champion is None
+    if champion is not None and len(figures) > 1:
+        if (is_blind := BETTER[metric] > 0 and not any(figures.values())) and not force:
+            raise InputError(f"both models score 0 in {metric}, so {on} cannot tell them apart")
+        ours, theirs = results[challenger], results[champion]
+        lead_range = lead_interval(ours.captions, theirs.captions, ours.labels, metric)
+        lead = BETTER[metric] * (figures[challenger] - figures[champion])
+        passes = lead >= -tolerance and not is_blind
+    promoted = champion != challenger and (passes or force)
+    if forced := promoted and not passes:
+        evidence = ", ".join(f"{uri} has {metric} {value:.4g}" for uri, value in figures.items())
+        registry.record_forcing(
+            name, challenger, f"in place of {champion}; {evidence or 'unscored'}"
+        )
     if promoted:
         registry.crown(name, challenger, in_place_of=champion)
     return PromoteSummary(
         promoted=promoted,
+        forced=forced,
         champion=challenger if promoted or champion is None else champion,
         metric=metric,
         scores=figures,
+        lead_interval=lead_range,
         seconds=clock.seconds(),
     )

@@ -61,7 +61,7 @@ def study(
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
     feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
     resources = Resources(workers, gpus)
-    data = Dataset.read(folder := files.absolute(dataset))
+    data = base.suited(Dataset.read(folder := files.absolute(dataset)))
     if not data.examples["test"]:
         raise InputError(f"{folder} has no test groups; build it with a larger --held-out")
     trials = plan.trials(seeds, with_unseen=_can_hide_phrases(data))

@@ -10,7 +10,7 @@ from groupcap.errors import InputError
 from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
 from groupcap.photos.policy import MAX_FAILED, ReadPolicy
-from groupcap.progress import Progress, Stopwatch
+from groupcap.progress import Progress, Stopwatch, log
 from groupcap.runtime.fit import History, Training, fit
 from groupcap.runtime.resources import Resources
 from groupcap.storage import files
@@ -20,6 +20,7 @@ from groupcap.store.speeds import Speed
 from groupcap.summaries import TrainSummary
 from groupcap.training.data import spread
 from groupcap.training.dataset.folder import Dataset
+from groupcap.training.dataset.shortfalls import lacking
 from groupcap.training.recipe import resolve_recipe, run_config, run_key
 
 
@@ -73,7 +74,9 @@ def train(
     policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
     feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
     folder = files.absolute(dataset)
-    data = Dataset.read(folder)
+    data = recipe.suited(Dataset.read(folder))
+    for problem in (shortfalls := lacking(data)):
+        log.warning(problem)
     config = run_config(recipe, data, feature_store.encoder)
     key = f"{register}-{run_key(config)}"
     root = files.destination(checkpoints or f"{feature_store.root}/_checkpoints")
@@ -102,6 +105,8 @@ def train(
         resumed_from_epoch=outcome.resumed_from_epoch,
         validation=results["validation"],
         test=results["test"],
+        intervals=results["intervals"],
+        lacking=shortfalls,
         examples=[
             {"caption": row["caption"], "label": row["label"]} for row in spread(outcome.samples, 5)
         ],

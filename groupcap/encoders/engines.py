@@ -1,6 +1,7 @@
 """Run an encoder in the quickest way that this machine offers."""
 
 import importlib.util
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groupcap.encoders.conversion import converted
-from groupcap.encoders.encoder import FLOAT, Encoder
+from groupcap.encoders.encoder import FLOAT, INT8, Encoder
 from groupcap.errors import RunError
 from groupcap.privacy import import_openvino
 
@@ -51,6 +52,30 @@ class CpuEngine:
         for part in self._parts:
             values = part(values)
         return values
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def may_have_gpu() -> bool:
+    """Whether NVIDIA's driver is there, on Linux or in WSL. Asking PyTorch would take seconds."""
+    return any(Path(device).exists() for device in ("/dev/nvidiactl", "/dev/dxg"))
+
+
+def why_no_gpu() -> str | None:
+    """Why this process cannot encode on a GPU; None if it can."""
+    if not all(map(importlib.util.find_spec, ["torch", "timm", "transformers"])):
+        return "groupcap's gpu extra is not installed"
+    from groupcap.encoders import cuda
+
+    return cuda.why_unusable()
+
+
+def has_usable_gpu(encoder: Encoder) -> bool:
+    return encoder.variant != INT8 and may_have_gpu() and not why_no_gpu()
 
 
 def has_bfloat16() -> bool:

@@ -26,11 +26,12 @@ _USUAL_NAMES = {
     "query": "search search_query search_term keyword keywords q",
     "clicked": "click clicks is_click is_clicked was_clicked",
 }
-# These are looked for only in an event log, or where --column gives them.
+# These are looked for only in an event log or a catalogue, or where --column gives them.
 _OTHER_NAMES = {
     "event": "event_type event_name action action_name clicked_at click_time click_timestamp",
     "position": "",
     "user": "",
+    "category": "product_type article_type product_category sub_category type class",
 }
 _LAST_RESORTS = {
     "query": "user_query query_text",
@@ -59,6 +60,7 @@ EVENTS = Shape("clicks", ("session_id", "query", "image", "event"), skippable=_M
 ALBUMS = Shape("albums", ("image", "album"), ("owner",), skippable=("image", "album"))
 ROLLS = Shape("albums", ("image",), ("album", "owner"), skippable=("image",))  # for --events
 CORPUS = Shape("corpus", ("image", "caption"))
+PRODUCTS = Shape("products", ("image", "category"))
 IMAGES = Shape("images", ("image",))
 PHOTO_FILES = Shape("albums", ("path", "version"))  # from a folder or an inventory, not a table
 

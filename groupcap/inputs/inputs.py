@@ -1,5 +1,6 @@
 """Work out what a location holds, and cut it into pieces that workers can read."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from groupcap.errors import InputError
-from groupcap.inputs import folders
+from groupcap.inputs import folders, frames
 from groupcap.inputs.batches import Batch
 from groupcap.inputs.columns import (
     ALBUMS,
@@ -69,13 +70,19 @@ class Input:
 
 
 def open_groups(
-    source: Location, options: ReadOptions, kind: str | None = None, events: bool = False
+    source: Location | frames.Frame,
+    options: ReadOptions,
+    kind: str | None = None,
+    events: bool = False,
 ) -> Input:
     """Albums, a click log or a groups file. To be cut into `events`, photos need no albums."""
     shapes = _shapes_of(kind)
     may_be_photos = ALBUMS in shapes
     if events:
         shapes = [ROLLS if shape == ALBUMS else shape for shape in shapes]
+    if not isinstance(source, str | os.PathLike):
+        shape, columns, pieces, options = frames.read_frame(source, shapes, options)
+        return Input(frames.NAME, shape, columns, pieces, options.images)
     return _open(files.absolute(source), shapes, options, may_be_photos)
 
 

@@ -25,6 +25,17 @@ def layout(uri: str) -> tuple[tuple[str, ...], int]:
         return tuple(file.schema_arrow.names), file.metadata.num_rows
 
 
+def binary_columns(uri: str) -> list[str]:
+    """Those of bytes, or of objects with a field `bytes`."""
+    with _opened(uri) as file:
+        return [
+            field.name
+            for field in file.schema_arrow
+            if "binary" in str(field.type).partition("<")[0]
+            or (pa.types.is_struct(field.type) and "bytes" in field.type.names)
+        ]
+
+
 def read_rows(uri: str, rows: range, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
     with _opened(uri) as file:
         size = min(ROWS_A_BATCH, limits.LINE_CHARACTERS // max(1, _row_bytes(file)))

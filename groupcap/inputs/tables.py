@@ -20,7 +20,7 @@ from groupcap.storage import files
 from groupcap.storage.scratch import batched
 
 _BYTES_A_ROW, _PACKED_BYTES_A_ROW = 50, 10  # rough, for planning
-_IMAGES_A_WIDE_ROW = 20
+IMAGES_A_WIDE_ROW = 20
 _PARQUET_HEADER = "its columns"
 
 
@@ -49,7 +49,7 @@ class Table:
     def _whole_file(self, uri: str) -> "TablePiece":
         if parquet.is_parquet(uri):
             rows = parquet.layout(uri)[1]
-            images = _IMAGES_A_WIDE_ROW if self.shape == WIDE_GROUPS else 1
+            images = IMAGES_A_WIDE_ROW if self.shape == WIDE_GROUPS else 1
             return TablePiece(self, uri, rows * images, range(rows))
         is_packed = uri.lower().endswith((".gz", ".xlsx"))
         size = (files.size(uri) or 0) // (_PACKED_BYTES_A_ROW if is_packed else _BYTES_A_ROW)

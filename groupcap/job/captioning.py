@@ -76,6 +76,7 @@ class Outcome:
     captioned: int  # groups; the others were carried over
     deleted: int
     changes: Counter[str] = field(default_factory=Counter)
+    retitled: list[dict[str, str]] = field(default_factory=list)
 
 
 def run_captioning(
@@ -157,7 +158,7 @@ def run_captioning(
                 writing.write_side_table(job, staging, "_deleted", gone)
         figures |= written.tally.summary()
         figures |= {"fallback": described.fallback, "failure_examples": images.failure_examples()}
-        return Outcome(figures, sum(map(len, shards)), deleted, written.changes)
+        return Outcome(figures, sum(map(len, shards)), deleted, written.changes, written.retitled)
 
 
 def _embed_chosen(

@@ -1,5 +1,7 @@
 """Stage: each worker writes its shard's part of the output, and the side tables follow."""
 
+import heapq
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -35,6 +37,8 @@ from groupcap.storage.staging import Staging, StagingArea
 
 SURE_CAPTIONS = pa.schema({"group_id": pa.string(), "caption": pa.string()})
 
+_RETITLED = 50
+
 SideRows = Callable[[pa.Table], list[dict[str, Any]]]
 
 
@@ -59,6 +63,7 @@ class Output:
 class Written:
     tally: Tally
     changes: Counter[str]
+    retitled: list[dict[str, str]]  # a sample of the groups whose title changed
     weights: SortedTable  # of the sampled groups that were described
     sure_captions: list[Run]  # of each shard of a click log
 
@@ -68,6 +73,7 @@ class _WrittenShard:
     names: list[str]
     statuses: Counter[str]
     changes: Counter[str]
+    retitled: list[dict[str, str]]
     examples: pa.Table
     weights: Run
     sure_captions: Run
@@ -94,6 +100,7 @@ def write_captions(
     return Written(
         tally,
         sum((shard.changes for shard in shards), Counter()),
+        _some([each for shard in shards for each in shard.retitled]),
         SortedTable(SAMPLE_WEIGHTS, [shard.weights for shard in shards]),
         [shard.sure_captions for shard in shards],
     )
@@ -149,6 +156,7 @@ def _write_shard(
         area.names,
         statuses=Counter(table["status"].to_pylist()),
         changes=Counter(changes[0].to_pylist() if changes else []),
+        retitled=_retitled(ours, earlier) if output.is_nightly else [],
         examples=examples_of(table),
         weights=work.save(sampled.select(SAMPLE_WEIGHTS.names)),
         sure_captions=work.save(sure) if output.is_click_log else NO_ROWS,
@@ -182,6 +190,21 @@ def _changes(tonight: pa.Table, earlier: pa.Table) -> pa.ChunkedArray:
     title = pc.equal(tonight["suggested_title"], earlier["suggested_title"]).fill_null(True)
     is_same = pc.and_(pc.and_(caption, cover), pc.and_(status, title))
     return pc.if_else(earlier["group_id"].is_null(), "new", pc.if_else(is_same, "same", "changed"))
+
+
+def _retitled(tonight: pa.Table, earlier: pa.Table) -> list[dict[str, str]]:
+    """A group that is no album has its caption for a title."""
+    old, new = (
+        pc.coalesce(each["suggested_title"], each["caption"]) for each in (earlier, tonight)
+    )
+    pairs = pa.table({"group_id": tonight["group_id"], "old": old, "new": new})
+    return _some(pairs.filter(pc.not_equal(old, new)).to_pylist())
+
+
+def _some(rows: list[dict[str, str]]) -> list[dict[str, str]]:
+    """From all over the table, and the same however it was cut into shards."""
+    chosen = heapq.nsmallest(_RETITLED, rows, lambda row: zlib.crc32(row["group_id"].encode()))
+    return sorted(chosen, key=lambda row: row["group_id"])
 
 
 def _write_part(

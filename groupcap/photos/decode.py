@@ -77,6 +77,19 @@ def decode(
         raise ImageError(Reason.TOO_LARGE, str(error)) from error
     except Exception as error:  # a damaged file can make a format's plug-in raise anything
         raise ImageError(Reason.CORRUPT, str(error)) from error
+    return _upright(square, (width, height), orientation, tags)
+
+
+def from_picture(image: Image.Image, side: int) -> Photo:
+    """The same, for a picture that the caller has opened or made."""
+    try:
+        return _upright(_shrunk(image, (side, side)), image.size, *_read_exif(image))
+    except Exception as error:
+        raise ImageError(Reason.CORRUPT, str(error)) from error
+
+
+def _upright(square: Image.Image, size: tuple[int, int], orientation: int, tags: Tags) -> Photo:
+    width, height = size
     if orientation in _TURN_UPRIGHT:
         square = square.transpose(_TURN_UPRIGHT[orientation])
     upright = (height, width) if 5 <= orientation <= 8 else (width, height)

@@ -12,9 +12,10 @@ from itertools import islice
 from pathlib import Path
 
 from groupcap import limits
-from groupcap.errors import RunError
+from groupcap.errors import InputError, RunError
 from groupcap.photos.address import FORBIDDEN, is_local, is_web
 from groupcap.photos.failures import ImageError, Reason
+from groupcap.photos.members import Member, member_at
 from groupcap.photos.policy import ReadPolicy
 from groupcap.photos.web import Fetched, WebClient
 from groupcap.storage import aws, files, retries, s3
@@ -29,15 +30,19 @@ def fetch_all(
 
     At most IN_FLIGHT requests run ahead of the caller, or a quick network would fill the memory.
     """
+    refused = {each for each in addresses if not (is_web(each) or policy.may_read(each))}
     unsent = (
         (_client().request(address, policy), position)
         for position, address in enumerate(addresses)
-        if not is_local(address)
+        if not is_local(address) and address not in refused
     )
     requests = dict(islice(unsent, IN_FLIGHT))
     for position, address in enumerate(addresses):
-        if is_local(address):
-            yield position, _read_file(Path(address))
+        if address in refused:
+            yield position, ImageError(Reason.BLOCKED, "it is not under GROUPCAP_ALLOW_PATHS")
+        elif is_local(address):
+            member = member_at(address)
+            yield position, _read_member(member) if member else _read_file(Path(address))
     while requests:
         for request in wait(requests, return_when=FIRST_COMPLETED).done:
             requests.update(islice(unsent, 1))
@@ -58,6 +63,15 @@ def _read_file(path: Path) -> Fetched | ImageError:
         return ImageError(Reason.UNREACHABLE, error.strerror or type(error).__name__)
     except ValueError as error:
         return ImageError(Reason.BAD_ADDRESS, str(error))
+
+
+def _read_member(member: Member) -> Fetched | ImageError:
+    if member.end - member.start > limits.FILE_BYTES:
+        return _too_large()
+    try:
+        return Fetched(files.read_range(*member) if member.end > member.start else b"")
+    except (InputError, ValueError) as error:
+        return ImageError(Reason.NOT_FOUND, str(error))
 
 
 class _Client:
@@ -84,6 +98,8 @@ class _Client:
     async def _fetch(self, address: str, policy: ReadPolicy) -> Fetched | ImageError:
         if files.is_s3(address):
             async with self._slots:
+                if member := member_at(address):
+                    return await asyncio.to_thread(_read_member, member)
                 return await _get_object(address)
         if address.startswith(FORBIDDEN):
             return ImageError(Reason.BLOCKED, "a table in S3 names local files only under --images")

@@ -1,9 +1,11 @@
 """What a job may fetch, and how it treats images that fail."""
 
+import os
 from collections.abc import Iterable
 
 from groupcap.errors import InputError
 from groupcap.photos.hosts import AllowedHosts
+from groupcap.storage import files
 
 MAX_FAILED = 0.5
 
@@ -22,3 +24,23 @@ class ReadPolicy:
         self.retry_failed = retry_failed  # try again what an earlier run found dead or broken
         self.allowed_hosts = AllowedHosts(allow_hosts)
         self.for_training = for_training  # if so, images whose servers opt out are not used
+        # For a server: the only folders and S3 prefixes to read. It then reaches no other hosts
+        # than the allowed ones either.
+        self.only_under: list[str] | None = None
+
+    def may_read(self, address: str) -> bool:
+        """Of a path or an S3 address."""
+        if self.only_under is None:
+            return True
+        if "\0" in address or ".." in address.split("/"):
+            return False
+        place, *folders = (
+            each if files.is_s3(each) else os.path.realpath(each)
+            for each in (address, *self.only_under)
+        )
+        return any(place.startswith(f"{folder.rstrip('/')}/") for folder in folders)
+
+
+def hosts_in_environment() -> list[str]:
+    """For callers that have no option to give them by."""
+    return os.environ.get("GROUPCAP_ALLOW_HOSTS", "").replace(",", " ").split()

@@ -78,6 +78,8 @@ class WebClient:
                 if url.scheme not in ("http", "https") or not (host := url.raw_host):
                     raise ImageError(Reason.BAD_ADDRESS, "it leads to no http or https address")
                 is_allowed = url in policy.allowed_hosts
+                if policy.only_under is not None and not is_allowed:
+                    raise ImageError(Reason.BLOCKED, f"{host} is not in GROUPCAP_ALLOW_HOSTS")
                 session = self._trusting if is_allowed else self._guarded
                 host_slots = self._host_slots.setdefault(
                     host, asyncio.Semaphore(CONNECTIONS_A_HOST)

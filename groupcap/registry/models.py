@@ -1,6 +1,7 @@
 """Registered models: their names, their versions, and the aliases `champion` and `previous`."""
 
 import re
+from datetime import UTC, datetime
 
 import mlflow
 from mlflow.entities.model_registry import RegisteredModel
@@ -80,6 +81,13 @@ def crown(name: str, model: str, in_place_of: str | None) -> None:
         for alias, uri in (("champion", model), ("previous", in_place_of)):
             if uri is not None:
                 client.set_registered_model_alias(name, alias, uri.rpartition("/")[2])
+
+
+def record_forcing(name: str, model: str, circumstances: str) -> None:
+    """Tag a version that becomes the champion without having passed the gate."""
+    text = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {circumstances}"
+    with connect() as client:
+        client.set_model_version_tag(name, model.rpartition("/")[2], "groupcap_forced", text)
 
 
 def _version_with_alias(name: str, alias: str) -> str | None:

@@ -1,5 +1,9 @@
 """A model in MLflow's `pyfunc` form, which `mlflow.pyfunc.load_model` and its servers can run."""
 
+import base64
+import binascii
+import os
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,15 +15,30 @@ from mlflow.models import ModelSignature
 from mlflow.types.schema import Array, ColSpec, DataType, Schema
 
 from groupcap import __version__
-from groupcap.captioners.direct import DirectCaptioner
+from groupcap.captioners.direct import LoadedModel
 from groupcap.captioners.model import Model
+from groupcap.errors import InputError
+from groupcap.photos.policy import ReadPolicy, hosts_in_environment
+from groupcap.registry.wheel import write_wheel
+from groupcap.store.memory import MemoryStore
+from groupcap.store.speeds import Speed
 
 # Every registered model names this module, and MLflow calls the `_load_pyfunc` that it finds there.
 _LOADER_MODULE = "groupcap.registry"
+# One of these is set in MLflow's own server, in MLServer, and in Databricks' model serving.
+_SIGNS_OF_A_SERVER = ("__pyfunc_model_path__", "MLSERVER_MODEL_URI", "IS_IN_DB_MODEL_SERVING_ENV")
+_DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{88,}={0,2}\s*")  # no picture's is shorter
 
 _TEXTS = Array(DataType.string)
 _SIGNATURE = ModelSignature(
-    inputs=Schema([ColSpec(_TEXTS, "targets"), ColSpec(_TEXTS, "references", required=False)]),
+    inputs=Schema(
+        [
+            ColSpec(_TEXTS, "targets"),
+            ColSpec(_TEXTS, "references", required=False),
+            ColSpec(DataType.string, "query", required=False),
+        ]
+    ),
     outputs=Schema(
         [
             ColSpec(DataType.string, "caption", required=False),
@@ -29,22 +48,55 @@ _SIGNATURE = ModelSignature(
             ColSpec(DataType.string, "cover", required=False),
             ColSpec(DataType.long, "n_targets"),
             ColSpec(DataType.long, "n_references"),
+            ColSpec(_TEXTS, "failures"),
         ]
     ),
 )
 
 
 class _Pyfunc:
+    """`predict` has no options, so its settings come from the environment."""
+
     def __init__(self, model: Model) -> None:
-        self._captioner = DirectCaptioner(model)
+        paths = os.environ.get("GROUPCAP_ALLOW_PATHS", "").split(",")
+        is_served = any(map(os.environ.get, _SIGNS_OF_A_SERVER)) or any(paths)
+        policy = ReadPolicy(allow_hosts=hosts_in_environment())
+        policy.only_under = [each.strip() for each in paths if each.strip()] if is_served else None
+        store = Speed(os.environ.get("GROUPCAP_SPEED") or None).store(None, model.encoder)
+        self._model = LoadedModel(model, MemoryStore(store.encoder, policy, always_fetches=True))
 
     def predict(self, groups: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        references = groups.get("references", [None] * len(groups))
-        rows = self._captioner.caption(
-            (list(targets), list(others) if pd.api.types.is_list_like(others) else [])
-            for targets, others in zip(groups["targets"], references, strict=True)
-        )
+        rows = list(map(self._describe, groups.to_dict("records")))
         return pd.DataFrame(rows, index=groups.index, columns=_SIGNATURE.outputs.input_names())
+
+    def _describe(self, group: dict[str, Any]) -> dict[str, Any]:
+        sides = (group.get(name, ()) for name in ("targets", "references"))
+        targets, references = (
+            list(map(_photo, side)) if pd.api.types.is_list_like(side) else [] for side in sides
+        )
+        query = group["query"] if isinstance(group.get("query"), str) else None
+        said = self._model.describe(targets, references, query)
+        is_bytes = isinstance(said.cover, bytes)
+        return vars(said) | {
+            "cover": f"targets[{targets.index(said.cover)}]" if is_bytes else said.cover,
+            "failures": ["{image}: {reason}, {detail}".format(**each) for each in said.failures],
+        }
+
+
+def _photo(cell: str) -> str | bytes:
+    """An image's bytes come in base64, alone or as a `data:` URL."""
+    if head := _DATA_URL.match(cell):
+        try:
+            return base64.b64decode(cell[head.end() :])
+        except ValueError:
+            raise InputError(f"{cell[:40]}... is not valid base64") from None
+    # A JPEG's base64 starts with /9j/, and no other picture's with a slash.
+    if _BASE64.fullmatch(cell) and (cell.startswith("/9j/") or not cell.startswith("/")):
+        try:
+            return base64.b64decode(cell)
+        except binascii.Error:
+            return cell
+    return cell
 
 
 def save_pyfunc(model: Model, folder: Path) -> None:
@@ -57,8 +109,12 @@ def save_pyfunc(model: Model, folder: Path) -> None:
             loader_module=_LOADER_MODULE,
             data_path=f"{folder}/model",
             signature=_SIGNATURE,
-            pip_requirements=[f"groupcap>={__version__}"],
+            pip_requirements=[
+                f"mlflow-skinny=={mlflow.__version__}",
+                f"wheels/groupcap-{__version__}-py3-none-any.whl",
+            ],
         )
+    write_wheel(folder / "saved" / "wheels")
 
 
 def load_pyfunc(path: str) -> _Pyfunc:

@@ -45,11 +45,12 @@ def logged(name: str, params: Mapping[str, Any]) -> Iterator["Record"]:
 
 
 class Record:
-    """A batch job's run. Fill in `results` and `tags`; they are logged when the run ends."""
+    """A batch job's run. Fill in `results`, `tags` and `tables`, which are logged at its end."""
 
     def __init__(self, name: str, params: Mapping[str, Any]) -> None:
         self.results: dict[str, Any] = {}
         self.tags: dict[str, str] = {}
+        self.tables: dict[str, Sequence[Mapping[str, Any]]] = {}
         with connect() as client:
             self._experiment = _experiment(client)
             self.id: str = client.create_run(self._experiment, run_name=name).info.run_id
@@ -66,7 +67,11 @@ class Record:
         tags = [RunTag(name, value) for name, value in self.tags.items()]
         with connect() as client:
             client.log_batch(self.id, _metrics(self.results), tags=tags)
-            client.set_terminated(self.id, status)
+            try:
+                for name, rows in self.tables.items():
+                    _log_table(client, self.id, name, rows)
+            finally:  # the artifact store may be out of reach when the server is not
+                client.set_terminated(self.id, status)
 
 
 class Run:
@@ -132,9 +137,8 @@ class Run:
             client.log_batch(self.id, _metrics(metrics, step))
 
     def log_table(self, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
-            with connect() as client:
-                client.log_table(self.id, pd.DataFrame(rows), f"{name}.json")
+        with connect() as client:
+            _log_table(client, self.id, name, rows)
 
     def log_files(self, contents: Mapping[str, bytes]) -> None:
         with connect() as client, temporary_folder() as folder:
@@ -149,6 +153,13 @@ class Run:
             client.log_artifacts(self.id, f"{folder}/saved", "model")
             source = f"{client.get_run(self.id).info.artifact_uri}/model"
         return add_version(name, source, self.id)
+
+
+def _log_table(
+    client: mlflow.MlflowClient, run: str, name: str, rows: Sequence[Mapping[str, Any]]
+) -> None:
+    if rows:
+        client.log_table(run, pd.DataFrame(rows), f"{name}.json")
 
 
 def _experiment(client: mlflow.MlflowClient) -> str:

@@ -8,6 +8,7 @@ from functools import cache
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from groupcap.encoders.engines import why_no_gpu
 from groupcap.progress import log
 from groupcap.runtime import waiting
 
@@ -48,6 +49,4 @@ def warn_of_unusable(node: str, problem: str) -> None:
 @cache
 def why_unusable() -> str | None:
     """Call this on a worker that holds a GPU."""
-    from groupcap.encoders import cuda  # only here, since importing PyTorch takes seconds
-
-    return cuda.why_unusable()
+    return why_no_gpu()

@@ -1,6 +1,5 @@
 """Read and encode a small job's images in this process, which is quicker than starting Ray."""
 
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import islice
@@ -13,12 +12,6 @@ from groupcap.store.extract import ImagesToRead, LazyEngine
 _BLOCK = 8  # images; an interrupted job waits for those in hand
 _SMALLEST_BLOCK = 2
 _WAITING_FOR_BYTES = 8  # threads, beyond one for each core
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def extract_here(images: ImagesToRead, engine: LazyEngine) -> Iterator[pa.Table]:

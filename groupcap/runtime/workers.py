@@ -7,15 +7,15 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
 from groupcap import sizes
 from groupcap.encoders.conversion import converted
+from groupcap.encoders.engines import may_have_gpu, usable_cores
 from groupcap.runtime.resources import Resources
-from groupcap.runtime.threads import extract_here, usable_cores
+from groupcap.runtime.threads import extract_here
 from groupcap.store.extract import ImagesToRead, LazyEngine
 
 if TYPE_CHECKING:
@@ -80,5 +80,5 @@ class Workers(ExitStack):
 
     def _needs_ray(self, images: ImagesToRead) -> bool:
         workers, gpus = self.resources.workers, self.resources.gpus
-        may_use_gpu = Path("/dev/nvidiactl").exists() if gpus is None else gpus > 0
+        may_use_gpu = may_have_gpu() if gpus is None else gpus > 0
         return bool(workers) or may_use_gpu or len(images.table) > sizes.SMALL_JOB_IMAGES

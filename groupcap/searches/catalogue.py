@@ -12,6 +12,7 @@ from groupcap.captioners.wording import content, stems
 from groupcap.inputs.columns import IMAGES
 from groupcap.inputs.folders import list_tables
 from groupcap.inputs.options import ReadOptions
+from groupcap.inputs.products import ATTRIBUTE, NO_VALUES
 from groupcap.inputs.rows import IMAGE_COLUMNS
 from groupcap.inputs.tables import find_table
 from groupcap.progress import log
@@ -26,24 +27,6 @@ Texts = Mapping[str, str]  # by column
 
 _TITLE = re.compile(r"title|^(product|item|display)?.?name$|label|caption")
 _CATEGORY = re.compile(r"categor|type$|kind$|class$|department")
-# Other columns may be internal, as a supplier or a margin is.
-_ATTRIBUTE = re.compile(
-    r"colou?r|material|fabric|pattern|print|style|fit$|cut$|brand|shape|finish|sleeve|neck|length"
-    r"|occasion|season|collection|theme|attribute|tag|feature"
-)
-_NO_VALUES = {
-    "yes",
-    "no",
-    "true",
-    "false",
-    "none",
-    "null",
-    "nan",
-    "na",
-    "other",
-    "unknown",
-    "multi",
-}
 _LONGEST = 200  # characters
 _EDGE_WORDS = DETERMINERS | PREPOSITIONS | {"and", "or", "&"}
 
@@ -90,7 +73,7 @@ def catalogue_candidates(
 
 
 def _is_used(column: str) -> bool:
-    return any(each.search(column.lower()) for each in (_TITLE, _CATEGORY, _ATTRIBUTE))
+    return any(each.search(column.lower()) for each in (_TITLE, _CATEGORY, ATTRIBUTE))
 
 
 def _in_title(query: str, title: str, is_english: bool) -> Iterator[Candidate]:
@@ -116,7 +99,7 @@ def _in_title(query: str, title: str, is_english: bool) -> Iterator[Candidate]:
 def _is_value(text: str, query: str) -> bool:
     """A few real words that the query lacks."""
     words = text.split()
-    if not 1 <= len(words) <= 3 or text in _NO_VALUES or re.search(r"\d", text) or len(text) < 3:
+    if not 1 <= len(words) <= 3 or text in NO_VALUES or re.search(r"\d", text) or len(text) < 3:
         return False
     is_new = not content(text) & content(query) and not {words[0], words[-1]} & _EDGE_WORDS
     return is_new and may_be_refined(text)

@@ -1,5 +1,6 @@
 """Temporary folders that do not outlive a killed job for long: the next job removes them."""
 
+import atexit
 import errno
 import fcntl
 import os
@@ -44,6 +45,12 @@ def temporary_folder(parent: str | None = None) -> Iterator[Path]:
                 advice = "free it, or point TMPDIR at a larger one"
                 raise RunError(f"the disk of {parent} is full; {advice}") from error
             raise
+
+
+def folder_until_exit() -> Path:
+    """A path inside a folder that is removed when this process ends."""
+    atexit.register((held := ExitStack()).close)
+    return held.enter_context(temporary_folder()) / "captions"
 
 
 def _is_out_of_room(error: Exception, folder: Path) -> bool:

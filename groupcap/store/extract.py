@@ -53,9 +53,9 @@ class LazyEngine:
         self._loading, self._core = threading.Lock(), threading.Semaphore(cores)
 
     def encode(self, read: pa.Table) -> pa.Table:
-        return encode_pixels(read, self.encoder, self._run)
+        return encode_pixels(read, self.encoder, self.run)
 
-    def _run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def run(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         with self._loading:
             engine = self._load()
         with self._core:

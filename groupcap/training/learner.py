@@ -29,6 +29,7 @@ from groupcap.training.dataset.pools import Example
 from groupcap.training.image_words import ImageWords
 from groupcap.training.layers import Network
 from groupcap.training.recipe import Recipe
+from groupcap.training.scores.intervals import intervals
 from groupcap.training.scores.metrics import score
 
 _SCORED_GROUPS = 2000  # of a split, at most
@@ -156,6 +157,7 @@ class Learner:
         calibrate(captioner := self.captioner(), self.data, self.image_words)
         validation, test = self._fixed("validation"), self._fixed("test")
         described = self.data.described(captioner, validation)
+        tested = self.data.described(captioner, test)
         config, weights = captioner.dump()
         config["training"] = {
             "recipe": asdict(self.recipe),
@@ -163,7 +165,14 @@ class Learner:
             "speed": encoder.speed or EXACT,
             "best_epoch": self.best_epoch,
             "validation": self._scores(validation, described),
-            "test": self._scores(test, self.data.described(captioner, test)),
+            "test": self._scores(test, tested),
+            "intervals": {
+                split: intervals([each.text for each in said], [each.phrase for each in examples])
+                for split, examples, said in (
+                    ("validation", validation, described),
+                    ("test", test, tested),
+                )
+            },
         }
         samples = [
             {"label": example.phrase, "caption": found.text, "confidence": found.confidence}

@@ -10,7 +10,7 @@ from groupcap.captioners.network.architecture import Architecture, SearchOptions
 from groupcap.encoders.encoder import Encoder
 from groupcap.errors import InputError
 from groupcap.training.dataset.folder import Dataset
-from groupcap.training.dataset.pools import Shape
+from groupcap.training.dataset.pools import REFERENCES, TARGETS, Shape
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Recipe:
     agreement: float = 0.5  # a target's chance is its votes to this power
     shape: Shape = field(default_factory=Shape)
     irregular: float = 0.3  # the share of groups that have other sizes
+    only_full_groups: bool = False  # leave out labelled groups with under 5 and 15
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "learning_rate"):
@@ -45,6 +46,19 @@ class Recipe:
             search=replace(self.search, truth=0.0, contrast=0.0),
             irregular=0.0,
         )
+
+    def suited(self, dataset: Dataset) -> Dataset:
+        """The part of the dataset that this recipe learns from and is scored on."""
+        if not self.only_full_groups:
+            return dataset
+        full = dataset.with_only_full_groups()
+        if not full.pools["train"]:
+            raise InputError(
+                f"the paper's groups have {TARGETS} targets and {REFERENCES} references, and none "
+                f"of the {len(dataset.pools['train']):,} for training has as many; "
+                "leave out --preset paper"
+            )
+        return full
 
     def rate_at(self, progress: float) -> float:
         """The learning rate when `progress`, from 0 to 1, of the steps are done."""
@@ -69,6 +83,8 @@ PRESETS = {
         schedule="constant",
         weight_decay=0.0,  # which makes AdamW plain Adam
         agreement=0.0,
+        irregular=0.0,
+        only_full_groups=True,
     ),
 }
 

@@ -95,7 +95,7 @@ def test_a_node_converts_once_and_gets_the_same_file_as_any_other(tmp_path, monk
     assert fresh[0].read_bytes() == usual[0].read_bytes()
     fresh[0].unlink()  # as a cleaner of caches would
     assert conversion.converted(encoder)[0].read_bytes() == usual[0].read_bytes()
-    monkeypatch.setattr(conversion, "_quantise", None)
+    monkeypatch.setattr(conversion, "_built", None)
     assert conversion.converted(encoder) == fresh != usual
 
 

@@ -11,7 +11,8 @@ from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
 from groupcap.photos.address import image_table
 from groupcap.photos.policy import ReadPolicy
-from groupcap.store.extract import encode_pixels, read_pixels
+from groupcap.store.copies import Claims
+from groupcap.store.extract import encode_pixels
 from groupcap.store.lookup import as_mentions
 from groupcap.store.table import FeatureStore
 
@@ -30,8 +31,9 @@ def fill(root, images, encoder=RESNET50, **policy):
         return np.arange(encoder.width) == pixels[:, 0, 0, :1]
 
     def extract(images):
+        claim = Claims().claim
         for block in images.blocks(16):
-            yield encode_pixels(read_pixels(block, encoder, policy), encoder, engine)
+            yield encode_pixels(images.reader.read(block, claim), encoder, engine)
 
     with open_small_job() as job:
         job.workers.extract = extract

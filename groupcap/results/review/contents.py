@@ -33,7 +33,8 @@ class Overview:
     def add(self, rows: pa.Table) -> None:
         self.statuses.update(rows["status"].to_pylist())
         captioned = rows.filter(rows["caption"].is_valid())
-        self.captions.update(captioned["caption"].to_pylist())
+        columns = [name for name in ("suggested_title", "caption") if name in rows.column_names]
+        self.captions.update(pc.coalesce(*captioned.select(columns).columns).to_pylist())
         if len(self.captions) > _MOST_COUNTED:
             self.captions = Counter(dict(self.captions.most_common(_MOST_COUNTED // 2)))
         self.confidences += np.histogram(captioned["confidence"], BINS, (0, 1))[0]
@@ -64,6 +65,24 @@ class Card:
     def alternatives(self) -> list[str]:
         texts = [self.row["caption"], *(self.row["alternatives"] or ())]
         return [text for text in texts if text and text != self.title]
+
+    @property
+    def searched(self) -> str:
+        """The words by which it can be found."""
+        texts = [self.row.get(name) for name in ("group_id", "caption", "label", "place")]
+        themes = (theme["phrase"] for theme, _ in self.themes)
+        return " ".join(map(str, filter(None, [self.title, *texts, *themes])))
+
+    @property
+    def highlights(self) -> list[Image]:
+        return list(filter(None, map(self._target, self.row.get("highlights") or ())))
+
+    @property
+    def themes(self) -> list[tuple[dict[str, Any], Image | None]]:
+        return [(theme, self._target(theme["cover"])) for theme in self.row.get("themes") or ()]
+
+    def _target(self, name: str) -> Image | None:
+        return next((image for image in self.targets if image["name"] == name), None)
 
     @property
     def shown_targets(self) -> list[Image]:

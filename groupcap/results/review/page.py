@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,50 @@ import jinja2
 from groupcap.photos.failures import ImageError
 from groupcap.progress import counted
 from groupcap.results.review.contents import Card, Overview
-from groupcap.results.review.thumbnails import COVER, SMALL
 
 _HERE = Path(__file__).parent
 
+# Sizes are in pixels, on the longer side. The fewer photos a page has, the larger each can be.
+_SMALLEST, _SMALLEST_COVER, _LARGEST = 224, 400, 960
+_SQUARE_PIXELS_A_PAGE = 300_000_000  # about 25 MB
+
+# The reader's words for a group, its caption and its two sides, by the kind of input.
+_WORDS = {
+    "albums": {
+        "groups": "albums",
+        "title": "title",
+        "targets": "From this album",
+        "references": "Compared with photos from the other albums",
+    },
+    "clicks": {
+        "groups": "sessions",
+        "title": "suggestion",
+        "targets": "Clicked",
+        "references": "Passed over",
+    },
+    "groups": {
+        "groups": "groups",
+        "title": "caption",
+        "targets": "The photos described",
+        "references": "Compared with these",
+    },
+}
+_STATUSES = {"ok": "sure", "low_confidence": "unsure", "no_images": "no photo could be read"}
+_PLACE_SOURCES = {"gps": "by GPS", "table": "from the table", "sight": "by the look of it"}
+
 
 def photos_wanted(cards: list[Card], queries: list[dict[str, Any]]) -> dict[str, int]:
-    """The size in pixels that each photo is shown at. One in many groups is embedded once."""
+    """The size of each photo's copy. One in many groups is embedded once."""
     shown = [image for card in cards for image in card.shown_targets + card.shown_references]
     refinements = (each for query in queries for each in query["refinements"])
     shown += (image for each in refinements for image in each["clicked"] + each["passed_over"])
-    covers = (image for card in cards for image in card.targets[:1])
-    return {i["address"]: SMALL for i in shown} | {i["address"]: COVER for i in covers}
+    shown += (image for card in cards for image in card.highlights)
+    shown += (image for card in cards for _, image in card.themes if image)
+    addresses = {image["address"]: None for image in shown}
+    side = math.isqrt(_SQUARE_PIXELS_A_PAGE // max(1, len(addresses)))
+    side = min(max(side, _SMALLEST), _LARGEST)
+    covers = (image["address"] for card in cards for image in card.targets[:1])
+    return dict.fromkeys(addresses, side) | dict.fromkeys(covers, max(side, _SMALLEST_COVER))
 
 
 def render(
@@ -44,6 +77,9 @@ def render(
     return environment.from_string(template).render(
         name=folder.rpartition("/")[2],
         summary=summary,
+        words=_WORDS.get(summary.get("kind", ""), _WORDS["groups"]),
+        statuses=_STATUSES,
+        place_sources=_PLACE_SOURCES,
         overview=overview,
         total=overview.statuses.total(),
         cards=cards,

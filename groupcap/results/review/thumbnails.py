@@ -16,8 +16,6 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress
 from groupcap.storage.scratch import batched
 
-COVER, SMALL = 400, 144  # pixels, on the longer side
-
 _THREADS = min(8, 2 * (os.cpu_count() or 1))
 
 

@@ -18,7 +18,14 @@ from groupcap.storage import files
 from groupcap.storage.formats import read_manifest
 from groupcap.storage.staging import SUCCESS, Staging
 from groupcap.training.dataset.phrases import PhraseType
-from groupcap.training.dataset.pools import Example, Images, Pool, fixed_examples
+from groupcap.training.dataset.pools import (
+    REFERENCES,
+    TARGETS,
+    Example,
+    Images,
+    Pool,
+    fixed_examples,
+)
 from groupcap.training.dataset.splits import SPLITS, Splitter
 
 FORMAT_VERSION = 1
@@ -75,6 +82,15 @@ class Dataset:
         splitter = Splitter("captions", held_out=0.1)
         pools = splitter.by_phrase(self.pools["train"])
         examples = {split: list(fixed_examples(pools[split], splitter.seed)) for split in SPLITS}
+        return type(self)(self.images, pools, examples)
+
+    def with_only_full_groups(self) -> Self:
+        """Labelled groups come in any size. This leaves out those smaller than the paper's."""
+        pools = {s: [pool for pool in self.pools[s] if pool.fills_a_group] for s in SPLITS}
+        examples = {
+            split: [e for e in own if len(e.targets) >= TARGETS and len(e.references) >= REFERENCES]
+            for split, own in self.examples.items()
+        }
         return type(self)(self.images, pools, examples)
 
     def statistics(self) -> dict[str, float]:

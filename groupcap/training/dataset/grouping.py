@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from groupcap.captioners.english import PREPOSITIONS
 from groupcap.storage.scratch import Scratch
-from groupcap.training.dataset.phrases import phrases
-from groupcap.training.dataset.pools import REFERENCES, TARGETS, Images, Pool
+from groupcap.training.dataset.phrases import PhraseType, phrases
+from groupcap.training.dataset.pools import TARGETS, Images, Pool
 from groupcap.training.dataset.scene_graphs import parse_captions
 from groupcap.training.dataset.splits import SPLITS, Splitter
 
@@ -36,6 +36,19 @@ def parse_table(captions: pa.Table) -> pa.Table:
         }
         for image, graph in zip(captions["image"].to_pylist(), graphs, strict=True)
     ]
+    return pa.Table.from_pylist(rows, PARSED_SCHEMA)
+
+
+def parse_products(captions: pa.Table) -> pa.Table:
+    """The same for a catalogue's, which need no parser: each is an attribute, a tab, a category."""
+    rows = []
+    for row in captions.to_pylist():
+        attribute, category = row["caption"].split("\t")
+        text = f"{attribute} {category}"
+        terms = [part for word in text.split() if word not in _LINKS for part in word.split("-")]
+        phrase = {"text": text, "type": PhraseType.ADJ_OBJ, "subject": category, "terms": terms}
+        if terms:
+            rows.append(row | {"phrases": [phrase], "objects": [category], "terms": terms})
     return pa.Table.from_pylist(rows, PARSED_SCHEMA)
 
 
@@ -105,7 +118,7 @@ def _corpus_pools(scratch: Scratch, min_word_count: int) -> Iterator[Pool]:
         shown = _common(np.union1d(reduce(_common, lists), targets), context)
         votes = np.array(row["votes"], np.int32)
         pool = Pool(row["text"], row["type"], row["subject"], targets, votes, context, shown)
-        if _fills_a_group(pool):
+        if pool.fills_a_group:
             yield pool
 
 
@@ -134,14 +147,10 @@ def within(pools: list[Pool], member: np.ndarray) -> Iterator[Pool]:
             context=contexts[pool.subject],
             shown=pool.shown[member[pool.shown]],
         )
-        if _fills_a_group(part):
+        if part.fills_a_group:
             yield part
 
 
 def _common(few: Images, many: Images) -> Images:
     """The intersection of two ascending arrays. Its cost grows with the size of `few`."""
     return few[many[np.searchsorted(many, few).clip(max=len(many) - 1)] == few]
-
-
-def _fills_a_group(pool: Pool) -> bool:
-    return len(pool.targets) >= TARGETS and pool.n_references >= REFERENCES

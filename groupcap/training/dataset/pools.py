@@ -32,6 +32,10 @@ class Pool:
     def n_references(self) -> int:
         return len(self.context) - len(self.shown)
 
+    @property
+    def fills_a_group(self) -> bool:
+        return len(self.targets) >= TARGETS and self.n_references >= REFERENCES
+
     def draw_targets(self, count: int, rng: np.random.Generator, agreement: float = 0) -> Images:
         """Draw different targets, each weighted by its votes to the power of `agreement`."""
         weights = self.votes.astype(np.float64) ** agreement

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from groupcap.training.scores import metrics
+from groupcap.training.scores.intervals import draws, interval
 from groupcap.training.study.plan import Claim, Setting, Trial
 from groupcap.training.study.trial import Outcome
-
-_RESAMPLINGS = 2000
 
 
 class Estimate(NamedTuple):
@@ -23,8 +22,7 @@ class Estimate(NamedTuple):
     @classmethod
     def of(cls, draws: np.ndarray) -> "Estimate":
         """The first draw is the measured value, and the resampled rest give the interval."""
-        low, high = np.quantile(draws[1:], [0.025, 0.975])
-        return cls(float(draws[0]), float(low), float(high))
+        return cls(float(draws[0]), *interval(draws))
 
     @property
     def verdict(self) -> str:
@@ -54,7 +52,7 @@ class Estimates:
         self.seed_spread = {name: _pooled_deviation(repeated, name) for name in metrics.BETTER}
 
     def of(self, setting: Setting, noise: int = 0) -> dict[str, Estimate]:
-        return {name: Estimate.of(draws) for name, draws in self._draws(setting, noise).items()}
+        return {name: Estimate.of(own) for name, own in self._draws(setting, noise).items()}
 
     def lead(self, claim: Claim) -> dict[str, Estimate]:
         """By how much the claim's better setting beats its worse one, in each metric."""
@@ -63,28 +61,15 @@ class Estimates:
 
     def _draw(self, setting: Setting, noise: int) -> dict[str, np.ndarray]:
         runs = self.runs[setting]
-        weights = _resamplings(runs[0].labels)
-        by_seed = [
-            metrics.figures({name: weights @ values for name, values in statistics.items()})
-            for statistics in (metrics.statistics(run.captions[noise], run.labels) for run in runs)
-        ]
+        by_seed = [draws(run.captions[noise], run.labels) for run in runs]
         rng = np.random.default_rng(zlib.crc32(setting.name.encode()))
-        seed_noise = rng.standard_t(max(1, self.degrees_of_freedom), len(weights))
+        seed_noise = rng.standard_t(max(1, self.degrees_of_freedom), len(by_seed[0]["cider"]))
         seed_noise[0] = 0
         return {
             name: np.mean([figures[name] for figures in by_seed], axis=0)
             + seed_noise * spread / np.sqrt(len(runs))
             for name, spread in self.seed_spread.items()
         }
-
-
-def _resamplings(labels: list[str]) -> np.ndarray:
-    """(1 + resamplings, groups) weights, each row summing to 1. The first row is even."""
-    phrases, phrase_of = np.unique(labels, return_inverse=True)
-    even = np.full(len(phrases), 1 / len(phrases))
-    counts = np.random.default_rng(0).multinomial(len(phrases), even, _RESAMPLINGS)
-    weights = np.vstack([even, counts])[:, phrase_of]
-    return weights / weights.sum(1, keepdims=True)
 
 
 def _pooled_deviation(repeated: list[list[dict[str, float]]], metric: str) -> float:
