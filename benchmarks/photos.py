@@ -1,13 +1,12 @@
 """Folders of photos for the benchmarks, made from whatever JPEG files there are."""
 
 import itertools
-import shutil
 from pathlib import Path
 
 from PIL import Image
 
 _EIGHT_MEGAPIXELS, _TILE = (3264, 2448), 204
-_MOSAICS = 30  # different ones; no engine knows that the rest are copies
+_MOSAICS = 30  # different ones
 
 
 def small(source: Path, count: int, folder: Path) -> Path:
@@ -31,5 +30,6 @@ def large(source: Path, count: int, folder: Path) -> Path:
 def _copies(photos: list[Path], count: int, folder: Path) -> Path:
     folder.mkdir()
     for number, photo in zip(range(count), itertools.cycle(photos), strict=False):
-        shutil.copy(photo, folder / f"{number:06}.jpg")
+        # Bytes after the picture's end keep groupcap from knowing it for a copy.
+        (folder / f"{number:06}.jpg").write_bytes(photo.read_bytes() + number.to_bytes(4))
     return folder

@@ -1,0 +1,124 @@
+"""`load` and frames give what the batch job gives."""
+
+import io
+import subprocess
+import sys
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import ray.data
+from PIL import Image
+from support.albums import HOSTILE, stocked_groups
+from support.libraries import BAKING, COMPUTER, PENS
+from support.nights import read_output, rows_by_id
+from support.samples import write_jsonl
+
+import groupcap
+from cluster.local.servers import ROOT
+
+TARGETS, REFERENCES = BAKING[:3], [PENS[0], COMPUTER[0]]
+FIELDS = ["caption", "confidence", "alternatives", "status", "cover", "themes", "n_references"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return groupcap.load(speed="balanced")
+
+
+def test_describe_gives_the_batch_jobs_row_with_and_without_a_query(model, tmp_path):
+    group = {"targets": [*map(str, TARGETS)], "references": [*map(str, REFERENCES)]}
+    rows = [group | {"group_id": "plain"}, group | {"group_id": "query", "refines": "Food"}]
+    out = groupcap.caption(write_jsonl(tmp_path / "g", rows), store=tmp_path / "store").out
+    for row, query in zip(rows_by_id(out).values(), (None, "Food"), strict=True):
+        said = model.describe(TARGETS, REFERENCES, query)
+        assert {name: getattr(said, name) for name in FIELDS} == {n: row[n] for n in FIELDS}
+    assert "Food" in said.caption
+
+
+def test_bytes_and_pictures_are_as_good_as_paths_and_are_encoded_once(model, monkeypatch):
+    expected = model.describe(TARGETS, REFERENCES)
+    kinds = [
+        [path.read_bytes() for path in TARGETS],
+        [Image.open(path) for path in TARGETS],
+        [Image.open(io.BytesIO(path.read_bytes())).convert("RGBA") for path in TARGETS],
+    ]
+    for targets in kinds:
+        said = model.describe(targets, REFERENCES)
+        assert (said.caption, said.confidence) == (expected.caption, expected.confidence)
+        assert said.cover is targets[[*map(str, TARGETS)].index(expected.cover)]
+    monkeypatch.setattr(model._photos, "_read", None)
+    assert {model.describe(each, REFERENCES).caption for each in kinds} == {expected.caption}
+
+
+def test_a_photo_that_has_changed_is_looked_at_again(model, tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(BAKING[0].read_bytes())
+    picture = Image.open(BAKING[0]).convert("RGB")
+    before = [model.describe([each]).caption for each in (path, picture)]
+    path.write_bytes(COMPUTER[0].read_bytes())
+    picture.paste(Image.open(COMPUTER[0]).resize(picture.size))
+    assert not {model.describe([each]).caption for each in (path, picture)} & {*before}
+
+
+def test_bad_photos_are_listed_and_bad_arguments_refused(model, web):
+    said = model.describe([b"<html>", f"{web.url}/a.jpg", "absent.jpg"], REFERENCES)
+    assert (said.caption, said.status, said.cover) == (None, "no_images", None)
+    assert [each["reason"] for each in said.failures] == ["not_an_image", "blocked", "not_found"]
+    assert model.describe([]).status == "no_images"
+    with pytest.raises(groupcap.InputError, match="a list of images"):
+        model.describe(TARGETS[0])
+    with pytest.raises(groupcap.InputError, match=r"references\[0\] should be a path"):
+        model.describe(TARGETS, [7])
+
+
+def test_a_description_shows_its_photos_and_keeps_text_as_text(model):
+    page = model.describe([*TARGETS, HOSTILE], REFERENCES)._repr_html_()
+    assert (page.count('<img src="data:image/jpeg'), page.count("<img")) == (5, 5)
+    assert "<script" not in page and "&lt;script" in page
+
+
+def test_captioning_on_a_cpu_needs_neither_ray_nor_pytorch(model_folder, corpus, tmp_path):
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys(["ray", "torch", "timm", "transformers", "mlflow"]))
+import groupcap
+print(groupcap.load({str(model_folder)!r}).describe([{str(corpus / "red-1.jpg")!r}]))
+print(*groupcap.caption({str(BAKING[0].parent)!r}, store={str(tmp_path)!r}).example_titles.values())
+"""
+    command = ["env", "-u", "RAY_ADDRESS", sys.executable, "-c", script]
+    assert subprocess.check_output(command, cwd=ROOT, text=True) == "red ball\nDesserts\n"
+
+
+@pytest.mark.parametrize("kind", ["pandas", "arrow", "polars", "ray"])
+def test_a_frame_gives_the_rows_of_its_file(kind, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = stocked_groups(tmp_path, shelf=3)
+    expected = read_output(groupcap.caption(path, out="out", store="store").out)
+    frame = pd.read_json(path, lines=True, dtype={"shelf": "Int64"})
+    table = pa.Table.from_pandas(frame)
+    if kind == "ray":
+        request.getfixturevalue("cluster")
+    convert = {"polars": pl.from_arrow, "ray": ray.data.from_arrow, "arrow": pa.table}
+    source = frame.set_index("group_id") if kind == "pandas" else convert[kind](table)
+    result = groupcap.caption(source, store="store")
+    assert result.to_arrow().to_pylist() == expected.to_pylist()
+    assert list(result.to_pandas()["group_id"]) == list(frame["group_id"])
+
+
+def test_a_result_shows_its_photos(tmp_path):
+    page = groupcap.caption(stocked_groups(tmp_path), store=tmp_path / "store")._repr_html_()
+    assert (page.count('<img src="data:'), "<script" in page) == (12, False)
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pd.DataFrame({"group_id": ["a", None], "targets": [[], []]}), "row 1: group_id is empty"),
+        (pd.DataFrame({"album": ["a"], "link": ["b"]}), "the frame: there is no column image"),
+        ([{"album": "a"}], "or a table of pandas, Arrow, Polars or Ray Data; not list"),
+    ],
+)
+def test_a_bad_frame_is_explained(frame, message):
+    with pytest.raises(groupcap.InputError, match=message):
+        groupcap.caption(frame)

@@ -1,0 +1,118 @@
+"""`mlflow models serve`, in an environment that holds only what the model asks for."""
+
+import base64
+import os
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import mlflow
+import pandas as pd
+import pytest
+import requests
+from support.libraries import BAKING
+from support.samples import ball
+
+import groupcap
+from cluster.local import servers
+
+TRACKING_URI = f"sqlite:///{os.environ['GROUPCAP_HOME']}/mlflow.db"
+
+
+def downloaded(uri, folder):
+    _, name, version = uri.split("/")
+    source = mlflow.MlflowClient(TRACKING_URI, TRACKING_URI).get_model_version(name, version).source
+    return mlflow.artifacts.download_artifacts(source, dst_path=str(folder))
+
+
+@pytest.fixture(scope="module")
+def lexicon(tmp_path_factory):
+    return downloaded(groupcap.register("lexicon", "served").model, tmp_path_factory.mktemp("m"))
+
+
+@pytest.fixture(scope="module")
+def environment(lexicon, tmp_path_factory):
+    """Made as MLflow makes one: pip reads requirements.txt from inside the model's folder."""
+    subprocess.run(
+        [sys.executable, "-m", "venv", folder := tmp_path_factory.mktemp("e")], check=True
+    )
+    install = [folder / "bin/pip", "install", "--quiet", "--no-compile", "-r", "requirements.txt"]
+    subprocess.run(install, cwd=lexicon, check=True)
+    assert not list(folder.glob("lib/*/site-packages/torch"))
+    return folder
+
+
+@contextmanager
+def serving(environment, model, folder, **settings):
+    url = f"http://127.0.0.1:{(port := servers.free_port())}"
+    command = [environment / "bin/mlflow", "models", "serve", "-m", model, "--env-manager", "local"]
+    env = os.environ | {"PATH": f"{environment}/bin:{os.environ['PATH']}", **settings}
+    env.pop("PYTHONPATH", None)
+
+    def is_up():
+        assert server.poll() is None, log.read_text()
+        with suppress(requests.ConnectionError):
+            return requests.get(f"{url}/ping").ok
+
+    def ask(*groups):
+        answer = requests.post(f"{url}/invocations", json={"dataframe_records": groups})
+        assert answer.ok, answer.text
+        return answer.json()["predictions"]
+
+    command += ["--host", "127.0.0.1", "--port", port]
+    with servers.process(command, log := folder / "log", env=env, cwd=folder) as server:
+        servers.wait_until(is_up, "the server", 180)
+        yield ask
+
+
+def in_base64(content):
+    return base64.b64encode(content).decode()
+
+
+@pytest.mark.slow
+def test_a_lexicon_takes_bytes_and_a_query_and_by_default_fetches_nothing(
+    environment, lexicon, web, tmp_path
+):
+    first, *others = (in_base64(path.read_bytes()) for path in BAKING[:3])
+    targets = [f"data:image/jpeg;base64,{first}", *others]
+    with serving(environment, lexicon, tmp_path, GROUPCAP_SPEED="balanced") as ask:
+        plain, refined = ask({"targets": targets}, {"targets": targets, "query": "Food"})
+        (refused,) = ask({"targets": [str(BAKING[0]), f"{web.url}/a.jpg", "s3://tests/a.jpg"]})
+    model = groupcap.load(speed="balanced")
+    assert plain["caption"] == model.describe(BAKING[:3]).caption
+    assert refined["caption"] == model.describe(BAKING[:3], query="Food").caption
+    assert plain["cover"].startswith("targets[")
+    assert (refused["status"], web.requests) == ("no_images", {})
+    assert ["blocked" in each for each in refused["failures"]] == [True] * 3
+
+
+@pytest.mark.slow
+def test_a_network_reads_the_addresses_that_its_operator_allows(
+    environment, trained, corpus, web, tmp_path
+):
+    web.routes["/blue.jpg"] = ball("blue")
+    model = downloaded(trained.model, tmp_path / "model")
+    allowed = {"GROUPCAP_ALLOW_PATHS": str(corpus), "GROUPCAP_ALLOW_HOSTS": "127.0.0.1"}
+    with serving(environment, model, tmp_path, **allowed) as ask:
+        rows = ask({"targets": [f"{corpus}/red-1.jpg"], "references": [f"{web.url}/blue.jpg"]})
+    assert [(row["caption"], row["n_references"]) for row in rows] == [("red ball", 1)]
+
+
+def test_no_link_dots_or_redirect_leads_out_of_what_is_allowed(lexicon, web, tmp_path, monkeypatch):
+    for name in ("photos", "photos-private"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.jpg").write_bytes(ball("red"))
+    (tmp_path / "photos/link.jpg").symlink_to(tmp_path / "photos-private/a.jpg")
+    elsewhere = f"http://localhost:{web.server_port}/b.jpg"
+    web.routes |= {"/a.jpg": (302, {"Location": elsewhere}, []), "/b.jpg": ball("red")}
+    monkeypatch.setenv("GROUPCAP_ALLOW_PATHS", f"{tmp_path}/photos, s3://tests/public")
+    monkeypatch.setenv("GROUPCAP_ALLOW_HOSTS", "127.0.0.1")
+    outside = ["photos-private/a.jpg", "photos/../photos-private/a.jpg", "photos/link.jpg"]
+    targets = [f"{tmp_path}/{name}" for name in ["photos/a.jpg", *outside]]
+    targets += ["s3://tests/public/../a.jpg", "s3://tests/publicity.jpg", f"{web.url}/a.jpg"]
+    rows = mlflow.pyfunc.load_model(lexicon).predict(
+        pd.DataFrame({"targets": [[t] for t in targets]})
+    )
+    assert list(rows["n_targets"]) == [1] + [0] * 6
+    assert all("GROUPCAP_ALLOW_" in each[0] for each in rows["failures"][1:])
+    assert "/b.jpg" not in web.requests
