@@ -7,7 +7,8 @@ S3_SERVER := $(if $(shell command -v micromamba),.tools/bin/weed)
 
 install: .venv/.installed
 
-demo: install
+# This needs only the plain install, which has no PyTorch.
+demo: .venv/.plain
 	$(BIN)/groupcap demo
 
 test: install $(S3_SERVER)
@@ -32,9 +33,10 @@ lowest: install
 	$(BIN)/pip install --quiet --constraint .venv/lowest.txt --editable '.[dev]'
 	$(MAKE) test
 
-.venv/.installed: pyproject.toml
+.venv/.installed: EXTRAS := [dev]
+.venv/.plain .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.$(EXTRAS)'
 	$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # in parallel, unlike pip
 	touch $@
 

@@ -1,5 +1,5 @@
 # One image for the head, CPU workers and GPU workers. From the repository's root:
-#   docker build --file cluster/Dockerfile --tag YOUR_REGISTRY/groupcap:0.1.0 .
+#   docker build --file cluster/Dockerfile --tag YOUR_REGISTRY/groupcap:0.2.0 .
 # PyTorch's wheels bring CUDA's libraries, so a GPU node needs only the driver.
 FROM python:3.11-slim-bookworm
 

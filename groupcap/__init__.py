@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from groupcap.commands.study import study
     from groupcap.commands.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GroupcapError",
     "InputError",

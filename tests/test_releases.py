@@ -45,10 +45,23 @@ def test_its_model_and_store_give_its_nights_captions_again(old):
     before = nights.published(f"{old}/nights", DATE)
     options = {"out": old / "nights", "model": old / "model", "store": old / "store"}
     summary = groupcap.nightly(old / "groups.jsonl", date="2026-03-03", **options)
-    assert (summary.cached, summary.captioned, summary.changes["same"]) == (24, 8, 8)
+    assert (summary.cached, summary.speed, summary.changes["same"]) == (24, "exact", 8)
     assert set(before.schema()) <= set(nights.last_published(f"{old}/nights").schema())
 
 
+@pytest.mark.parametrize("old", sorted(RELEASES.glob("*.zip"))[1:], indirect=True)
+def test_its_store_of_albums_gives_their_titles_again_without_their_photos(old):
+    options = {"out": old / "titles", "store": old / "album store"}
+    summary = groupcap.nightly(old / "albums.jsonl", date="2026-03-03", **options)
+    assert (summary.speed, summary.embedded, summary.cached + summary.not_needed) == (
+        "balanced",
+        0,
+        12,
+    )
+    assert summary.example_titles == {"a": "Computer Build in Rome, July 2025"}
+
+
+@pytest.mark.parametrize("old", [RELEASES / "0.1.0.zip"], indirect=True)
 def test_its_store_gains_facts_and_no_photo_is_encoded_again(old, s3_server, caplog):
     boto3.client("s3").create_bucket(Bucket="photos")
     photos = [f"s3://photos/{number}" for number in range(6)]

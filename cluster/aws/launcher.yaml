@@ -15,7 +15,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: YOUR_REGISTRY/groupcap:0.1.0  # built from cluster/Dockerfile
+  image: YOUR_REGISTRY/groupcap:0.2.0  # built from cluster/Dockerfile
   container_name: groupcap
   run_options:
     - --ulimit nofile=65536:65536

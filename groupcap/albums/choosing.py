@@ -15,7 +15,8 @@ from groupcap.albums.occasions.recognition import recogniser
 from groupcap.encoders.encoder import BALANCED, FASTEST
 from groupcap.groups import Status
 
-FIRST_LOOK = {BALANCED: 6, FASTEST: 4}  # photos. Each further look has twice as many.
+# How many photos each look has. An album that is still in doubt after the last gets no more.
+LOOKS = {BALANCED: tuple(6 * 2**n for n in range(11)), FASTEST: (4, 8)}
 
 # The mean difference of two glimpses, out of 255. Photos of one outing differ by 20 or more.
 _SAME_VIEW, _SAME_BURST = 6, 18
@@ -39,17 +40,18 @@ class Verdict(NamedTuple):
     is_sure: bool
 
 
-def looks(photos: Sequence[Photo], first: int) -> list[list[Photo]]:
-    """Ever larger sets of them, each holding the last. The largest has one of every burst."""
+def looks(photos: Sequence[Photo], counts: Sequence[int]) -> list[list[Photo]]:
+    """Ever larger sets of them, each holding the last. None has two frames of a burst."""
     shots, found, chosen = _one_of_each_burst(photos), [], list[Photo]()
-    count = first
-    while len(shots) > count + count // 4:  # a few more are not worth another look
+    for count in counts:
+        spare = 0 if count == counts[-1] else count // 4  # so few are not worth another look
+        if len(shots) <= count + spare:
+            return [*found, shots]
         for part in np.array_split(range(len(shots)), count):
             if len(chosen) < count and not _any_chosen(shots, part, chosen):
                 chosen.append(min((shots[number] for number in part), key=_preference))
         found.append([*chosen])
-        count *= 2
-    return [*found, shots]
+    return found
 
 
 def verdict(row: Mapping[str, Any], features: np.ndarray, name: Name) -> Verdict:

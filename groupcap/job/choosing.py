@@ -74,17 +74,14 @@ def choose_photos(job: Job, shards: Sequence[Shard], images: Images, model: Mode
 def _choose(
     work: WorkFolder, model: Model, snapshot: Snapshot, shard: Shard, found: Range
 ) -> tuple[Shard, _Wants]:
-    opened, first = (
-        OpenShard.read(shard, found),
-        choosing.FIRST_LOOK[snapshot.store.encoder.variant],
-    )
+    opened, counts = OpenShard.read(shard, found), choosing.LOOKS[snapshot.store.encoder.variant]
     images = opened.images.select(["mention", "key", "name", "row", "facts_row"]).to_pylist()
     places = iter(opened.side("targets").to_pylist())
     to_survey, to_encode, may_need = list[str](), list[str](), list[str]()
     groups = opened.groups.to_pylist()
     for block in blocks_of_siblings(groups):
         albums = [_Album(group, [images[place] for place in next(places)]) for group in block]
-        _plan_looks(albums, first, snapshot)
+        _plan_looks(albums, counts, snapshot)
         while in_doubt := [album for album in albums if album.can_be_judged]:
             _look(in_doubt, model, snapshot)
         for album in albums:
@@ -103,17 +100,17 @@ def _without(column: str, images: list[Image]) -> Iterator[str]:
     return (image["key"] for image in images if image[column] is None)
 
 
-def _plan_looks(albums: list[_Album], first: int, snapshot: Snapshot) -> None:
+def _plan_looks(albums: list[_Album], counts: Sequence[int], snapshot: Snapshot) -> None:
     """A small album needs no choice. A larger one has no looks until all its facts are known."""
     known = []
     for album in albums:
-        if len(album.sampled) <= first:
+        if len(album.sampled) <= counts[0]:
             album.looks = [album.sampled]
         elif not any(_without("facts_row", album.sampled)):
             known.append(album)
     photos = _photos([image for album in known for image in album.sampled], snapshot)
     for album in known:
-        for look in choosing.looks(list(itertools.islice(photos, len(album.sampled))), first):
+        for look in choosing.looks(list(itertools.islice(photos, len(album.sampled))), counts):
             mentions = {photo.mention for photo in look}
             album.looks.append([image for image in album.sampled if image["mention"] in mentions])
 

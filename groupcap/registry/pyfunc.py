@@ -31,7 +31,7 @@ _DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{88,}={0,2}\s*")  # no picture's is shorter
 
 _TEXTS = Array(DataType.string)
-_SIGNATURE = ModelSignature(
+SIGNATURE = ModelSignature(
     inputs=Schema(
         [
             ColSpec(_TEXTS, "targets"),
@@ -67,7 +67,7 @@ class _Pyfunc:
 
     def predict(self, groups: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         rows = list(map(self._describe, groups.to_dict("records")))
-        return pd.DataFrame(rows, index=groups.index, columns=_SIGNATURE.outputs.input_names())
+        return pd.DataFrame(rows, index=groups.index, columns=SIGNATURE.outputs.input_names())
 
     def _describe(self, group: dict[str, Any]) -> dict[str, Any]:
         sides = (group.get(name, ()) for name in ("targets", "references"))
@@ -108,7 +108,7 @@ def save_pyfunc(model: Model, folder: Path) -> None:
             f"{folder}/saved",
             loader_module=_LOADER_MODULE,
             data_path=f"{folder}/model",
-            signature=_SIGNATURE,
+            signature=SIGNATURE,
             pip_requirements=[
                 f"mlflow-skinny=={mlflow.__version__}",
                 f"wheels/groupcap-{__version__}-py3-none-any.whl",

@@ -197,13 +197,15 @@ class Lookup:
 def _set_surveyed_aside(scratch: Scratch) -> None:
     """Make the table `surveyed`, of images that were last read for their facts alone.
 
-    Such an image can be read, whatever failed before.
+    Such an image can be read, whatever failed before. A time in the future counts as the earliest,
+    or one wrong clock would hide every later failure.
     """
+    when = "(epoch(read_at) < epoch(now()) + 60, read_at, row)"
     scratch.db.execute(f"""
         CREATE TABLE surveyed AS
-        SELECT key, file, arg_max(row, (read_at, row)) AS surveyed_row FROM outcomes
+        SELECT key, file, arg_max(row, {when}) AS surveyed_row FROM outcomes
         WHERE reason != '{Reason.OPTED_OUT}' GROUP BY ALL
-        HAVING arg_max(reason, (read_at, row)) = '{NOT_ENCODED}';
+        HAVING arg_max(reason, {when}) = '{NOT_ENCODED}';
         DELETE FROM outcomes WHERE reason = '{NOT_ENCODED}'
             OR (reason != '{Reason.OPTED_OUT}' AND (key, file) IN (SELECT key, file FROM surveyed))
         """)

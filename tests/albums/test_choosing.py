@@ -11,7 +11,7 @@ from support.nights import listing, rows_by_id
 from support.sharding import cut_finely
 
 import groupcap
-from groupcap.albums.choosing import Photo, looks
+from groupcap.albums.choosing import LOOKS, Photo, looks
 from groupcap.storage import files
 
 START = datetime(2025, 7, 14)
@@ -25,8 +25,8 @@ def made_up(count):
     ]
 
 
-def mentions(photos):
-    return [sorted(photo.mention for photo in look) for look in looks(photos, 6)]
+def mentions(photos, speed="balanced"):
+    return [sorted(photo.mention for photo in look) for look in looks(photos, LOOKS[speed])]
 
 
 def test_each_look_is_spread_over_the_time_and_holds_the_last():
@@ -35,6 +35,7 @@ def test_each_look_is_spread_over_the_time_and_holds_the_last():
     assert [number // 2 for number in second] == [*range(12)]
     assert set(first) < set(second) < set(third) == set(range(24))
     assert mentions(photos[::-1]) == [first, second, third]
+    assert [*map(len, mentions(photos[:10], "fastest"))] == [4, 8]
 
 
 def test_of_a_burst_only_the_best_frame_is_ever_taken():

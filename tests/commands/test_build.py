@@ -48,7 +48,9 @@ def test_the_order_of_the_corpus_changes_nothing(built, corpus, tmp_path, prefix
 
 def test_a_corpus_too_small_for_a_group_says_what_a_group_needs(built, corpus, tmp_path):
     (tmp_path / "few.csv").write_text("image,caption\nred-1.jpg,A red ball.\nred-2.jpg,\n")
-    with pytest.raises(groupcap.InputError, match=r"2 readable images.*said of 5 images"):
+    with pytest.raises(
+        groupcap.InputError, match=r"2 readable .* of 5 .* 'red ball', is said of 1 image,"
+    ):
         groupcap.build(tmp_path / "few.csv", images=corpus, out=tmp_path / "out")
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import asdict
 
 import pyarrow.parquet as pq
 import pytest
@@ -42,7 +43,7 @@ def test_the_output_is_one_row_a_group_with_its_side_files(trained, corpus, fold
     assert (lost["status"], lost["cover"], lost["model"]) == ("no_images", None, "models:/balls/1")
     assert [row["image"] for row in side_table(folder, "_failures")] == ["broken.jpg", "absent.jpg"]
     assert (summary.images, summary.embedded, summary.cached, summary.failed) == (5, 0, 3, 2)
-    assert json.loads(files.read(f"{folder}/_run.json")) == vars(summary)
+    assert json.loads(files.read(f"{folder}/_run.json")) == asdict(summary)
     assert files.exists(f"{folder}/_SUCCESS")
 
 
@@ -84,14 +85,20 @@ def test_evaluate_scores_the_labelled_groups(trained, corpus, tmp_path):
         assert 0.2 < summary.scores["meteor"] < 0.8
 
 
-def test_with_nothing_set_a_command_runs_its_own_ray_quietly(model_folder, tmp_path):
-    (tmp_path / "new.jpg").write_bytes(ball("yellow", seed=99))
+@pytest.mark.parametrize("options", [[], ["--workers", "1"]])
+def test_with_nothing_set_a_command_is_quiet_and_leaves_the_home_alone(
+    options, model_folder, tmp_path
+):
+    (tmp_path / "new.jpg").write_bytes(ball("yellow", seed=99 + len(options)))
     groups = write_jsonl(tmp_path / "groups.jsonl", [{"group_id": "new", "targets": ["new.jpg"]}])
-    arguments = [groups, "--model", model_folder, "--out", tmp_path / "out"]
+    arguments = [groups, "--model", model_folder, "--out", tmp_path / "out", *options]
     (home := tmp_path / "home").mkdir()
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     result = run_command("caption", *arguments, "--json", env=env | {"HOME": str(home)})
-    assert result.stderr.splitlines() == ["starting Ray", "embedding 1 image", "captioning 1 group"]
+    assert result.stderr.splitlines() == ["starting Ray"] * bool(options) + [
+        "embedding 1 image",
+        "captioning 1 group",
+    ]
     assert json.loads(result.stdout)["examples"] == {"new": "yellow ball"}
     assert list(home.iterdir()) == []
 

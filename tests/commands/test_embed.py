@@ -11,7 +11,7 @@ from groupcap.encoders.engines import CpuEngine
 from groupcap.photos.address import locate
 from groupcap.photos.decode import decode
 from groupcap.runtime import waiting
-from groupcap.runtime.extraction import tapered
+from groupcap.runtime.threads import tapered
 from groupcap.storage import files
 from groupcap.store.table import FeatureStore
 

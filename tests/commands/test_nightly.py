@@ -65,6 +65,16 @@ def night(monday, tmp_path):
     return run
 
 
+def test_mlflow_shows_the_titles_that_changed_old_beside_new(night, tmp_path):
+    (tmp_path / "kept.csv").write_text("group_id,title\nbob/town,Our town\n")
+    summary = night(ALBUMS | {"cy/new": "ij"}, keep=tmp_path / "kept.csv")
+    old = rows_by_id(f"{night.out}/date={MONDAY}")["bob/town"]["suggested_title"]
+    table = mlflow.artifacts.load_dict(f"{last_run().info.artifact_uri}/changed_titles.json")
+    assert table["columns"] == ["group_id", "old", "new"]
+    assert ["bob/town", old, "Our town"] in table["data"]
+    assert "cy/new" not in str(table) and f"bob/town: {old} -> Our town" in str(summary)
+
+
 def test_an_unchanged_night_needs_neither_ray_nor_features(night, monkeypatch):
     monkeypatch.setattr(clusters, "connected", None)
     monkeypatch.setattr(Snapshot, "take", None)

@@ -3,6 +3,7 @@ from support.samples import write_jsonl
 
 import groupcap
 from groupcap import registry
+from groupcap.registry.client import connect
 
 
 def test_only_a_version_that_is_no_worse_becomes_champion(trained, corpus, tmp_path):
@@ -36,6 +37,14 @@ def test_only_a_version_that_is_no_worse_becomes_champion(trained, corpus, tmp_p
     assert aliases() == (worse, good)
     assert groupcap.rollback("contest").champion == good
     assert aliases() == (good, worse)
+
+    forced = groupcap.promote("contest", 2, metric="word_acc", force=True, **options)
+    assert (forced.forced, aliases()) == (True, (worse, good))
+    with connect() as client:
+        note = client.get_model_version("contest", "2").tags["groupcap_forced"]
+    assert f"in place of {good}; {worse} has word_acc" in note
+    assert not groupcap.promote("contest", 1, metric="word_acc", force=True, **options).forced
+    assert groupcap.promote("contest", 2, force=True).forced
 
     with pytest.raises(groupcap.RunError, match="became the champion meanwhile"):
         registry.crown("contest", worse, in_place_of=None)

@@ -1,12 +1,15 @@
 """On the real weights and real photos."""
 
 import dataclasses
+import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 import skimage.data
 import timm
@@ -20,6 +23,7 @@ from groupcap.encoders.backbones import build_backbone
 from groupcap.encoders.cuda import HalfEngine
 from groupcap.encoders.encoder import RESNET50, SIGLIP
 from groupcap.encoders.engines import CpuEngine, has_bfloat16
+from groupcap.encoders.graphs import siglip
 from groupcap.photos.decode import decode
 
 
@@ -86,6 +90,37 @@ def test_int8_is_close_to_float_and_the_same_every_time(encoder, least, pixels):
     assert np.allclose(np.linalg.norm(features, axis=1), floats.norm(dim=1), rtol=0.1)
     assert np.array_equal(CpuEngine(encoder.at("int8"), threads=2)(pixels[::-1]), features[::-1])
     assert np.isfinite(engine(np.stack([0 * pixels[0], 0 * pixels[0] + 255]))).all()
+
+
+@pytest.mark.parametrize(("speed", "least"), [("balanced", 0.96), ("fastest", 0.87)])
+def test_merging_stays_near_the_whole_model_and_is_the_same_every_time(speed, least, pixels):
+    features = CpuEngine(SIGLIP.at(speed))(pixels)
+    assert least < least_cosine(features, torch.tensor(CpuEngine(SIGLIP.at("int8"))(pixels))) < 0.99
+    assert np.array_equal(CpuEngine(SIGLIP.at(speed), threads=2)(pixels[::-1]), features[::-1])
+    blanks = np.stack([0 * pixels[0], 0 * pixels[0] + 255])
+    assert np.isfinite(CpuEngine(SIGLIP.at(speed))(blanks)).all()
+
+
+def test_a_gpu_merges_as_a_cpu_does(pixels):
+    """In float32, where rounding does not change which tokens are merged."""
+    encoder, weights = dataclasses.replace(SIGLIP, speed="fastest"), SIGLIP.weights()
+    values = pixels[:1]
+    for part in (siglip.stem, siglip.trunk):
+        session = onnxruntime.InferenceSession(part(encoder, weights).SerializeToString())
+        values = session.run(None, {"input": values})[0]
+    batch = build_backbone(encoder, weights)(torch.tensor(pixels[1::-1].copy()))
+    assert least_cosine(values, batch[1:]) > 0.9999
+
+
+def test_a_first_run_says_what_it_downloads_and_converts(tmp_path):
+    script = """
+import logging, groupcap.encoders.conversion as c
+logging.getLogger("groupcap").setLevel("INFO")
+logging.basicConfig(format="%(message)s")
+c.converted(c.RESNET50.at("int8"))"""
+    env = os.environ | {"GROUPCAP_CACHE": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
+    said = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert re.search(r"(?s)fetching timm/resnet50.*downloading 103 MB.*converting", said.stderr)
 
 
 def test_a_node_converts_once_and_gets_the_same_file_as_any_other(tmp_path, monkeypatch):

@@ -50,7 +50,7 @@ def night(site, tmp_path):
 
 
 class Night:
-    """The command with an empty store, and by default a Ray of its own. S3 is behind the proxy."""
+    """The command with an empty store, and by default no cluster. S3 is behind the proxy."""
 
     def __init__(self, site, scratch):
         self.site, self.scratch, self.proxy = site, scratch, site.proxy

@@ -14,6 +14,11 @@ from cluster.local import servers
 
 pytestmark = pytest.mark.slow
 
+ON_RAY = (
+    "--workers",
+    str(min(2, len(os.sched_getaffinity(0)))),
+)  # which so small a job would not be
+
 
 def encoders(processes):
     found = []
@@ -27,7 +32,7 @@ def encoders(processes):
 def test_the_driver_is_killed_while_embedding_and_leaves_nothing_in_a_long_tmpdir(night):
     (tmpdir := night.scratch / ("slurm-" * 20)).mkdir()
     night.env["TMPDIR"] = str(tmpdir)
-    with night.started() as run:
+    with night.started(*ON_RAY) as run:
         night.await_features()
         raylet = next(process for process in night.processes() if process.name() == "raylet")
         socket = next(word for word in raylet.cmdline() if "--raylet_socket_name=" in word)
@@ -58,7 +63,7 @@ def test_the_driver_is_killed_while_publishing(night):
 
 
 def test_an_encoder_is_killed_on_a_ray_that_cannot_probe_for_a_cloud(night):
-    with night.started() as run:
+    with night.started(*ON_RAY) as run:
         night.await_features()
         head = next(process for process in night.processes() if process.name() == "gcs_server")
         assert Path(head.environ()["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}"
@@ -68,8 +73,9 @@ def test_an_encoder_is_killed_on_a_ray_that_cannot_probe_for_a_cloud(night):
         night.assert_unbroken(night.finished(run))
 
 
-def test_ctrl_c_leaves_no_process_and_no_lock(night):
-    with night.started() as run:
+@pytest.mark.parametrize("options", [(), ON_RAY])
+def test_ctrl_c_leaves_no_process_and_no_lock(night, options):
+    with night.started(*options) as run:
         night.await_features()
         os.killpg(run.pid, signal.SIGINT)  # as a terminal does
         night.assert_refused(night.finished(run, 60), "interrupted")

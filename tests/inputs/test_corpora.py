@@ -3,7 +3,7 @@ import json
 import pytest
 
 from groupcap import InputError
-from groupcap.inputs.corpora import read_corpus
+from groupcap.inputs.corpora import open_corpus
 from groupcap.inputs.options import ReadOptions
 from groupcap.storage import files
 
@@ -44,7 +44,7 @@ FOLDERS = {
 def read(source, folder):
     return [
         (i.address.removeprefix(f"{folder}/"), caption)
-        for i, caption in read_corpus(source, ReadOptions())
+        for i, caption in open_corpus(source, ReadOptions(), "").rows
     ]
 
 

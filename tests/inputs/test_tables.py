@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support.reading import GroupsIn, images_in
 
 from groupcap import InputError, limits
-from groupcap.inputs.corpora import read_corpus
+from groupcap.inputs.corpora import open_corpus
 from groupcap.inputs.options import ReadOptions
 from groupcap.storage import files
 
@@ -148,7 +148,9 @@ def test_two_forms_of_an_accent_make_one_album(tmp_path):
     ],
 )
 def test_rows_and_headers_are_not_taken_for_each_other(tmp_path, content, expected):
-    rows = itertools.groupby(read_corpus(saved(tmp_path, content), ReadOptions()), lambda r: r[0])
+    rows = itertools.groupby(
+        open_corpus(saved(tmp_path, content), ReadOptions(), "").rows, lambda r: r[0]
+    )
     assert [[caption for _, caption in each] for _, each in rows] == expected
 
 

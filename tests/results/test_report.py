@@ -1,6 +1,7 @@
 """The page is driven in headless Chromium, where there is one."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -78,12 +79,13 @@ def test_each_group_shows_its_words_and_photos_with_the_cover_first(page, out):
     expect(card.locator(".label")).to_have_text("Label red ball")
     expect(card.locator(".facts")).to_contain_text(f"confidence {row['confidence']:.2f}")
     expect(card.locator(".alternatives button")).to_have_text(row["alternatives"])
-    photos = card.locator("img").evaluate_all("all => all.map(i => [i.alt, i.naturalWidth])")
+    images = card.locator(".cover img, .targets img, .references img")
+    photos = images.evaluate_all("all => all.map(i => [i.alt, i.naturalWidth])")
     assert photos[:2] == [[row["cover"], 128]] * 2
     assert (len(photos), all(width for _, width in photos)) == (1 + 3 + 3, True)
     weights = card.locator("meter").evaluate_all("all => all.map(meter => meter.value)")
     assert (sorted(weights, reverse=True), sum(weights)) == (weights, pytest.approx(1, abs=0.01))
-    expect(page.locator("#summary")).to_contain_text("no images")
+    expect(page.locator("#summary")).to_contain_text("no photo could be read")
     expect(page.locator("#sampled")).to_have_count(0)
 
 
@@ -106,7 +108,7 @@ def test_titles_accepted_by_keyboard_survive_a_reload_and_can_be_scored(page, ou
     page.keyboard.type("</script> mine")
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")
-    page.locator(".undo:visible").last.click()
+    page.locator(".undo:enabled").last.click()
     page.reload()
     expect(page.locator("#download")).to_have_text("Download 2 accepted")
     reviewed, groups = downloaded(page, tmp_path / "elsewhere")
@@ -116,6 +118,11 @@ def test_titles_accepted_by_keyboard_survive_a_reload_and_can_be_scored(page, ou
     }
     summary = groupcap.evaluate(reviewed, store=tmp_path / "store")
     assert (summary.groups, summary.failed, summary.scores["word_acc"]) == (2, 0, 50)
+    model = groupcap.register("lexicon", "reviewed").model
+    promoted = groupcap.promote(
+        "reviewed", 1, on=reviewed, store=tmp_path / "store", metric="word_acc"
+    )
+    assert promoted.scores == {model: 50}
     assert (
         groupcap.build(
             reviewed,
@@ -179,6 +186,12 @@ def test_an_albums_title_is_offered_and_what_was_accepted_is_kept(page, tmp_path
     expect(page.locator("article h2")).to_have_text(list(titles(rows).values()))
     expect(page.locator(".sentence").first).to_have_text(rows["a"]["suggested_summary"])
     expect(page.locator(".alternatives button").first).to_have_text(rows["a"]["caption"])
+    card = page.locator("article").first
+    expect(card.locator(".place")).to_have_text("Rome, Italy, by GPS")
+    expect(card.locator(".themes li")).to_contain_text([t["phrase"] for t in rows["a"]["themes"]])
+    highlights = card.locator(".highlights img").evaluate_all("all => all.map(i => i.alt)")
+    assert highlights == rows["a"]["highlights"]
+    assert not re.search("target|reference", page.inner_text("body").replace(str(tmp_path), ""))
     page.locator("article input").first.press("Enter")
     page.keyboard.type("Our summer")
     page.keyboard.press("Enter")
@@ -204,11 +217,101 @@ def test_it_names_the_images_that_failed(page, tmp_path):
     )
 
 
-def test_it_fits_a_phone_and_keeps_the_download_in_reach(page):
+def test_it_fits_a_phone_and_nothing_ever_covers_the_download(page):
     page.set_viewport_size({"width": 320, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") == 320
     page.locator(".accept").last.click()
-    expect(page.locator("#download")).to_be_in_viewport()
+    assert page.locator("#download").evaluate("""button => {
+        for (let y = 0; y < document.body.scrollHeight; y += 5) {
+            scrollTo(0, y);
+            const { left, top, height } = button.getBoundingClientRect();
+            if (document.elementFromPoint(left + 9, top + height / 2) !== button) return false;
+        }
+        return true;
+    }""")
+
+
+def test_a_double_click_accepts_and_the_count_falls(page):
+    expect(page.locator("#left")).to_have_text("4 to review")
+    page.select_option("#show", "open")
+    page.locator(".accept").first.dblclick(position={"x": 5, "y": 5})
+    page.locator(".accept").nth(1).dblclick(position={"x": 90, "y": 5})
+    expect(page.locator(".accept")).to_have_text(["Accepted"] * 2 + ["Accept"] * 2)
+    expect(page.locator("#left")).to_have_text("2 to review")
+
+
+def test_two_tabs_share_their_decisions(page):
+    (other := page.context.new_page()).goto(page.url)
+    page.locator(".accept").nth(0).click()
+    other.locator(".accept").nth(1).click()
+    for tab in (page, other):
+        expect(tab.locator("#download")).to_have_text("Download 2 accepted")
+    page.reload()
+    expect(page.locator("#download")).to_have_text("Download 2 accepted")
+
+
+def test_a_title_that_was_only_typed_is_kept_and_said_to_be_missing_from_the_download(page):
+    card = page.locator("article").first
+    suggested = card.locator("h2").text_content()
+    card.locator("input").fill("Second thoughts")
+    page.reload()
+    expect(card.locator("input")).to_have_value("Second thoughts")
+    expect(page.locator("#drafts")).to_contain_text("1 typed but not accepted")
+    page.click("#drafts")
+    assert ids(page) == ["Café"]
+    card.locator(".accept").click()
+    expect(card.locator("h2")).to_have_text("Second thoughts")
+    expect(card.locator(".was")).to_contain_text(suggested)
+    expect(page.locator("#drafts")).to_be_hidden()
+
+
+def test_an_acceptance_lapses_when_a_new_run_changes_the_title(page, out, tmp_path):
+    before = rows_by_id(out)
+    for button in page.locator(".accept").all():
+        button.click()
+    (tmp_path / "barred").write_text(before["Café"]["caption"].split()[-1])
+    options = {"out": out, "store": tmp_path / "store", "barred": tmp_path / "barred"}
+    after = rows_by_id(groupcap.caption(tmp_path / "groups.jsonl", **options).out)
+    changed = sum(before[id]["caption"] != after[id]["caption"] for id in before)
+    groupcap.report(out)
+    page.reload()
+    assert 0 < changed < 4
+    expect(page.locator("#left")).to_have_text(f"{changed} to review")
+    page.locator("article").first.locator(".lapsed button").click()
+    expect(page.locator("article h2").first).to_have_text(before["Café"]["caption"])
+
+
+def test_what_was_accepted_on_the_first_releases_page_is_not_lost(page, out):
+    caption = rows_by_id(out)["Café"]["caption"]
+    stored = [f"groupcap {out}", json.dumps([["Café", caption], ["plain", "Mine"]])]
+    page.evaluate("([key, value]) => localStorage.setItem(key, value)", stored)
+    page.reload()
+    expect(page.locator("#download")).to_have_text("Download 1 accepted")
+    expect(page.locator(".lapsed:visible button")).to_have_text("Mine")
+
+
+def test_a_photo_can_be_enlarged_and_the_next_one_reached(page):
+    small = page.locator(".targets img").first
+    small.click()
+    large = page.locator("#viewer img")
+    expect(large).to_have_attribute("alt", small.get_attribute("alt"))
+    assert large.bounding_box()["width"] > 5 * small.bounding_box()["width"]
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#viewed")).to_contain_text("2 of ")
+    page.keyboard.press("Escape")
+    expect(large).to_be_hidden()
+
+
+def test_back_restores_the_filter_with_its_list_and_sorting_returns_to_the_top(page, tmp_path):
+    page.locator("article").last.scroll_into_view_if_needed()
+    page.select_option("#sort", "leastSure")
+    expect(page.locator("article .id").first).to_be_in_viewport()
+    page.fill("#search", "plain")
+    (elsewhere := tmp_path / "elsewhere.html").write_text("<!doctype html>")
+    page.goto(elsewhere.as_uri())
+    page.go_back()
+    expect(page.locator("#search")).to_have_value("plain")
+    assert ids(page) == ["plain"]
 
 
 def test_of_many_groups_it_shows_a_sample_and_counts_them_all(tmp_path, folder, monkeypatch):

@@ -12,13 +12,23 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import boto3
+from PIL import Image, ImageOps
+from support.libraries import COMPUTER, ROME, tagged
 from support.nights import stock
 from support.recipes import PRESETS, TINY
 from support.samples import write_jsonl
 
 import groupcap
+from cluster.local import servers
 from groupcap import cli, summaries
+from groupcap.captioners.description import Description
+from groupcap.captioners.direct import LoadedModel
 from groupcap.encoders.encoder import SIGLIP
+from groupcap.groups import RESULT_SCHEMA
+from groupcap.registry.pyfunc import SIGNATURE
+from groupcap.results.notebook import CaptionResult
+from groupcap.storage import files
 from groupcap.store.table import FeatureStore
 from groupcap.training.data import TrainingData
 from groupcap.training.dataset.folder import Dataset
@@ -43,6 +53,13 @@ def surface():
         names |= {f"{name} {flag}" for each in command._actions for flag in each.option_strings}
     for name, record in inspect.getmembers(summaries, dataclasses.is_dataclass):
         names |= {f"{name}.{field.name}" for field in dataclasses.fields(record)}
+    for record in (Description, LoadedModel, CaptionResult):
+        members = [*vars(record), *vars(record).get("__annotations__", ())]
+        names |= {f"{record.__name__}.{name}" for name in members if name[0] != "_"}
+    names |= {f"describe({name})" for name in inspect.signature(LoadedModel.describe).parameters}
+    names |= {f"column {name}" for name in RESULT_SCHEMA.names}
+    for side in (SIGNATURE.inputs, SIGNATURE.outputs):
+        names |= {f"predict {name}" for name in side.input_names()}
     return names
 
 
@@ -63,7 +80,24 @@ def record(folder):
     learner.run_epoch()
     learner.finish(SIGLIP)[0].write(f"{folder}/model")
     groupcap.nightly(groups, out=folder / "nights", date=DATE, model=folder / "model", store=store)
+    record_albums(folder)
     (folder / "surface.json").write_text(json.dumps(sorted(surface()), indent=0))
+
+
+def record_albums(folder):
+    """A night of real photos at the default speed, of which some are not needed."""
+    photos = [*COMPUTER, *(ImageOps.mirror(Image.open(each)) for each in COMPUTER)]
+    rows = [
+        {"album": "a", "image": f"s3://photos/album/{number}.jpg", "version": 1}
+        for number in range(len(photos))
+    ]
+    table = write_jsonl(folder / "albums.jsonl", rows)
+    os.environ.update(servers.loopback_settings(port := servers.free_port(), "test-secret"))
+    with servers.s3_server(port):
+        boto3.client("s3").create_bucket(Bucket="photos")
+        for row, photo in zip(rows, photos, strict=True):
+            files.write(row["image"], tagged(photo, "2025-07-14 10:00", ROME))
+        groupcap.nightly(table, out=folder / "titles", date=DATE, store=folder / "album store")
 
 
 if __name__ == "__main__":

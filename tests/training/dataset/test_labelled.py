@@ -1,13 +1,15 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 from support.recipes import PRESETS, TINY
 
 from groupcap.encoders.encoder import SIGLIP
+from groupcap.errors import InputError
 from groupcap.groups import Group
 from groupcap.photos.address import image_table, locate
-from groupcap.training.data import TrainingData
+from groupcap.training.data import Sampler, TrainingData
 from groupcap.training.dataset.labelled import dataset_of
 from groupcap.training.dataset.splits import Splitter
 from groupcap.training.learner import Learner, Placement
@@ -52,3 +54,22 @@ def test_a_network_learns_from_groups_of_any_size(dataset):
     for _ in range(4):
         learner.run_epoch()
     assert learner.finish(SIGLIP)[0].config["training"]["test"]["word_acc"] > 90
+
+
+def test_the_paper_preset_keeps_only_groups_of_5_and_15():
+    def dataset(*sizes):
+        count = sum(map(sum, sizes))
+        images = iter(refs := [locate(f"s3://b/{number}", "/") for number in range(count)])
+        groups = [
+            Group.of(str(n), [*islice(images, t)], [*islice(images, r)], {"label": f"word{n}"})
+            for n, (t, r) in enumerate(sizes)
+        ]
+        return dataset_of(groups, image_table(refs).drop_columns("image_id"), Splitter(held_out=0))
+
+    paper = PRESETS["paper"]
+    kept = paper.suited(dataset((5, 15), (4, 15), (5, 14), (9, 20)))
+    assert [each.phrase for each in kept.examples["train"]] == ["word0", "word3"]
+    drawn = Sampler(kept, paper).draw(0)
+    assert {(len(each.targets), len(each.references)) for each in drawn} == {(5, 15)}
+    with pytest.raises(InputError, match="none of the 1 for training has as many"):
+        paper.suited(dataset((2, 2)))
