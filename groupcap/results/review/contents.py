@@ -51,8 +51,9 @@ class Card:
 
     @classmethod
     def of(cls, row: dict[str, Any], images: dict[str, Any], query: str | None) -> Self:
-        def rank(target: Image) -> tuple[bool, float]:
-            return target["name"] != row["cover"], -(target["weight"] or 0)
+        def rank(target: Image) -> tuple[bool, bool, float]:
+            weight = target["weight"]
+            return target["name"] != row["cover"], weight is None, -(weight or 0)
 
         return cls(row, sorted(images["targets"], key=rank), images["references"], query)
 

@@ -106,7 +106,7 @@ function count() {
   byId("download").disabled = !accepted;
   byId("download").textContent = accepted ? `Download ${accepted} accepted` : "Download";
   byId("drafts").hidden = !drafts;
-  byId("drafts").textContent = `${drafts} typed but not accepted, and so not in the download`;
+  byId("drafts").textContent = `${drafts} typed but not accepted`;
 }
 
 function focusFrom(position) {
@@ -140,7 +140,8 @@ for (const card of reviewable) {
     decide(card, card.field.value.trim());
     if (byKeyboard) focusFrom(cards.indexOf(card) + 1);
   });
-  card.element.querySelector(".undo").addEventListener("click", () => {
+  card.element.querySelector(".undo").addEventListener("click", (event) => {
+    if (event.detail > 1) return; // the second half of a double click on something else
     decide(card, undefined);
     card.element.querySelector(".accept").focus();
   });
@@ -238,8 +239,9 @@ const viewer = { dialog: byId("viewer"), photos: [], position: 0 };
 function view(position) {
   viewer.position = (position + viewer.photos.length) % viewer.photos.length;
   const { src, alt } = viewer.photos[viewer.position];
+  const name = alt.split("/").pop();
   Object.assign(viewer.dialog.querySelector("img"), { src, alt });
-  byId("viewed").textContent = `${viewer.position + 1} of ${viewer.photos.length}: ${alt}`;
+  byId("viewed").textContent = `${viewer.position + 1} of ${viewer.photos.length}: ${name}`;
 }
 
 for (const button of document.querySelectorAll(".enlarge")) {
