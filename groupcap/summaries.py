@@ -131,7 +131,8 @@ class CaptionSummary(ImageCounts):
     out: str
     model: str
     speed: str  # exact, balanced or fastest
-    not_needed: int  # sampled photos whose albums were titled without them; not among `images`
+    precision: str  # float or int8
+    not_needed: int  # sampled photos that have no feature and needed none; not among `images`
     kind: str  # of input: albums, clicks or groups
     layout: str | None  # for albums, a key of _LAYOUTS
     skipped: dict[str, int]  # files that are no photos, or searches with no click, by kind
@@ -217,6 +218,10 @@ class NightlySummary(CaptionSummary):
             f"{self.carried_over:,} to carry over",
             changes,
             f"Dry run: captions by {self.model} would go to {self.out}",
+            *(
+                ["Fewer are embedded if some prove to be copies, or not needed"]
+                * bool(self.embedded)
+            ),
         )
 
 

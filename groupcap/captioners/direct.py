@@ -2,11 +2,10 @@
 
 import os
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from groupcap import limits
 from groupcap.captioners.describe import describe_groups
@@ -14,10 +13,12 @@ from groupcap.captioners.description import Description
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.groups import QUERY
+from groupcap.inputs import cells
 from groupcap.photos.failures import ImageError
+from groupcap.photos.given import GivenPhoto, as_photo
 from groupcap.progress import log
 from groupcap.redaction import unsigned
-from groupcap.store.memory import GivenPhoto, MemoryStore, Seen
+from groupcap.store.memory import MemoryStore, Seen
 from groupcap.store.table import Features
 
 Photos = Iterable[GivenPhoto | os.PathLike[str]]
@@ -38,11 +39,14 @@ class Looked(NamedTuple):
 
 
 class LoadedModel:
-    """What `groupcap.load` returns. Threads may share one."""
+    """What `groupcap.load` returns. Threads may share one, and it can be sent to a process."""
 
     def __init__(self, model: Model, photos: MemoryStore) -> None:
-        self.name = model.name
+        self.name, self._model = model.name, model
         self._captioner, self._photos, self._lock = model.captioner(), photos, threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[Model, MemoryStore]]:
+        return LoadedModel, (self._model, self._photos)
 
     def __repr__(self) -> str:
         return f"<groupcap model {self.name}>"
@@ -55,11 +59,12 @@ class LoadedModel:
         A photo is a path, an address, the bytes of a file or a PIL image. One that cannot be read
         is left out, and listed in `failures`.
         """
-        if not isinstance(query, str | None):
-            raise InputError(f"query should be text, not {type(query).__name__}")
+        try:
+            group: dict[str, Any] = {QUERY: cells.words(query)}
+        except cells.BadCell as problem:
+            raise InputError(f"query {problem}") from None
         looked = look_at(self._photos, targets, references)
         sides = {"targets": looked.targets, "references": looked.references}
-        group: dict[str, Any] = {QUERY: " ".join((query or "").split()) or None}
         group |= {side: [{"name": n, "key": n} for n in names] for side, names in sides.items()}
         with self._lock:
             (row,) = describe_groups([group], looked.features(), self._captioner)
@@ -85,8 +90,10 @@ def look_at(store: MemoryStore, targets: Photos, references: Photos | None) -> L
     if len(named) > limits.GROUP_IMAGES:
         raise InputError(f"a group is limited to {limits.GROUP_IMAGES:,} images")
     looked, met = Looked({}, {}, {}, []), set[Hashable]()
-    outcomes = store.see([photo for _, photo in named])
-    for number, ((name, photo), (identity, seen)) in enumerate(zip(named, outcomes, strict=True)):
+    outcomes = store.see([photo for _, photo, _ in named])
+    for number, ((name, _, given), (identity, seen)) in enumerate(
+        zip(named, outcomes, strict=True)
+    ):
         if identity in met:
             continue
         met.add(identity)
@@ -95,22 +102,23 @@ def look_at(store: MemoryStore, targets: Photos, references: Photos | None) -> L
             looked.failures.append({"image": name, "reason": seen.reason, "detail": seen.detail})
         else:
             (looked.targets if number < len(ours) else looked.references)[name] = seen
-            looked.given[name] = name if isinstance(photo, str) else photo
+            looked.given[name] = given
     return looked
 
 
-def _named(photos: Any, side: str) -> list[tuple[str, GivenPhoto]]:
-    if isinstance(photos, GivenPhoto | os.PathLike) or not isinstance(photos, Iterable):
-        raise InputError(f"{side} should be a list of images, even if there is only one")
-    named: list[tuple[str, GivenPhoto]] = []
-    for number, photo in enumerate(photos):
-        if isinstance(photo, str | os.PathLike):
-            named.append((unsigned(path := os.fsdecode(photo)), path))
-        elif isinstance(photo, bytes | bytearray | memoryview):
-            named.append((f"{side}[{number}]", bytes(photo)))
-        elif isinstance(photo, Image.Image):
-            named.append((f"{side}[{number}]", photo))
+def _named(photos: Any, side: str) -> list[tuple[str, GivenPhoto, Any]]:
+    """Each one's name, itself, and what stands for it in a result."""
+    is_one = isinstance(photos, GivenPhoto | os.PathLike) or not isinstance(photos, Iterable)
+    if is_one or isinstance(photos, Mapping) or hasattr(photos, "columns"):
+        raise InputError(f"{side} should be a list of images, not {type(photos).__name__}")
+    named: list[tuple[str, GivenPhoto, Any]] = []
+    for number, given in enumerate(photos):
+        if (photo := as_photo(given)) is None:
+            kinds = "a path, an address, bytes, a PIL image or an array of uint8"
+            raise InputError(f"{side}[{number}] should be {kinds}, not {type(given).__name__}")
+        if isinstance(photo, str):
+            named.append((name := unsigned(photo), photo, name))
         else:
-            kinds = "a path, an address, bytes or a PIL image"
-            raise InputError(f"{side}[{number}] should be {kinds}, not {type(photo).__name__}")
+            name = f"{side}[{number}]"
+            named.append((name, photo, name if isinstance(given, str) else given))
     return named

@@ -24,9 +24,9 @@ def resolve_model(
     if isinstance(barred, bool):
         resolved = resolved.barring([] if barred else None)
     elif barred is not None:
-        resolved = resolved.barring([*(resolved.more_barred or []), *read_list(barred)])
+        resolved = resolved.barring([*(resolved.more_barred or []), *_listed(barred)])
     if phrases is not None:
-        resolved = lexicon.with_phrases(resolved, read_list(phrases))
+        resolved = lexicon.with_phrases(resolved, _listed(phrases))
     if model == LEXICON:
         return resolved.named(f"{LEXICON}@{resolved.digest}")
     changed = resolved.digest != original.digest
@@ -55,6 +55,10 @@ def stores_for(
 ) -> tuple[FeatureStore, Fallback | None]:
     second = Fallback(fallback, speed.store(root, fallback.encoder)) if fallback else None
     return speed.store(root, model.encoder), second
+
+
+def _listed(words: Location | list[str]) -> list[str]:
+    return words if isinstance(words, list) else read_list(words)
 
 
 def _find(model: Location) -> Model:

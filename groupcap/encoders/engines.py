@@ -21,9 +21,9 @@ Engine = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
 _Graph = Callable[[np.ndarray], np.ndarray]
 
 
-def load_engine(encoder: Encoder, *, cuda: bool, threads: int = 1) -> Engine:
+def load_engine(encoder: Encoder, *, cuda: bool) -> Engine:
     if not cuda:
-        return CpuEngine(encoder, threads)
+        return CpuEngine(encoder)
     from groupcap.encoders.backbones import build_backbone
     from groupcap.encoders.cuda import HalfEngine
 
@@ -33,15 +33,15 @@ def load_engine(encoder: Encoder, *, cuda: bool, threads: int = 1) -> Engine:
 class CpuEngine:
     """ONNX Runtime, with a float trunk in OpenVINO's bfloat16 on processors that have it.
 
-    Images go through one at a time. That is as quick as batches, since the activations stay in the
-    cache, and a feature then does not depend on the rest of its batch. PyTorch is not imported.
+    Images go through one at a time, each on its caller's thread. That is as quick as batches, since
+    the activations stay in the cache, and a feature then depends on nothing but its image.
     """
 
-    def __init__(self, encoder: Encoder, threads: int = 1, *, bfloat16: bool | None = None) -> None:
+    def __init__(self, encoder: Encoder, *, bfloat16: bool | None = None) -> None:
         if bfloat16 is None:
             bfloat16 = encoder.precision == FLOAT and has_bfloat16()
         self._parts = [
-            (_in_bfloat16 if bfloat16 and path.stem == "trunk" else _in_onnx_runtime)(path, threads)
+            (_in_bfloat16 if bfloat16 and path.stem == "trunk" else _in_onnx_runtime)(path)
             for path in converted(encoder)
         ]
 
@@ -85,21 +85,20 @@ def has_bfloat16() -> bool:
     return False
 
 
-def _in_onnx_runtime(model: Path, threads: int) -> _Graph:
+def _in_onnx_runtime(model: Path) -> _Graph:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = 1
     with _loading(model):
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda batch: session.run(None, {"input": batch})[0]
 
 
-def _in_bfloat16(model: Path, threads: int) -> _Graph:
+def _in_bfloat16(model: Path) -> _Graph:
     config = {
         "INFERENCE_PRECISION_HINT": "bf16",
-        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_NUM_THREADS": 1,
         "ENABLE_CPU_PINNING": False,  # or every worker would pin itself to the same core
     }
     core, idle = import_openvino().Core(), SimpleQueue[Any]()

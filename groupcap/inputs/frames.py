@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from PIL import Image
 
 from groupcap import limits, sizes
 from groupcap.errors import InputError
@@ -67,10 +68,13 @@ def _columns(frame: Frame) -> tuple[tuple[str, ...], list[list[Any]]]:
         frame = frame.reset_index(unused) if unused else frame
         columns = (own.astype(object).where(own.notna(), None) for _, own in frame.items())
         return tuple(map(str, frame.columns)), [list(map(_plain, own)) for own in columns]
+    if type(frame).__module__.startswith("polars") and hasattr(frame, "lazy"):
+        frame = frame.lazy().collect()
+        return tuple(frame.columns), [list(map(_plain, own.to_list())) for own in frame]
     if hasattr(frame, "map_batches") and hasattr(frame, "iter_batches"):  # a Ray Dataset
         blocks = list(frame.iter_batches(batch_size=None, batch_format="pyarrow"))
         frame = pa.concat_tables(blocks or [pa.table({})], promote_options="permissive")
-    if not hasattr(frame, "__arrow_c_stream__"):
+    if not hasattr(frame, "__arrow_c_stream__") or not hasattr(frame, "schema"):
         kinds = "a path, or a table of pandas, Arrow, Polars or Ray Data"
         raise InputError(f"the input should be {kinds}; not {type(frame).__name__}")
     table = pa.table(frame)
@@ -79,8 +83,10 @@ def _columns(frame: Frame) -> tuple[tuple[str, ...], list[list[Any]]]:
 
 def _plain(cell: Any) -> Any:
     """As it would come back from a file."""
-    if isinstance(cell, list | tuple | np.ndarray):
+    if isinstance(cell, list | tuple | set | np.ndarray):
         return list(map(_plain, cell))
+    if isinstance(cell, Image.Image):  # as a Hugging Face table would hold it, which is refused
+        return {"bytes": f"a picture of {cell.width} by {cell.height}"}
     if isinstance(cell, np.generic):
         return cell.item()
     return os.fspath(cell) if isinstance(cell, os.PathLike) else cell

@@ -188,6 +188,7 @@ def _figures(
         **asdict(images.counts(not_needed)),
         "not_needed": not_needed,
         "speed": options.store.encoder.speed,
+        "precision": options.store.encoder.precision,
         **Tally().summary(),
         "model": options.model.name,
         "kind": source.kind,

@@ -82,6 +82,8 @@ def decode(
 
 def from_picture(image: Image.Image, side: int) -> Photo:
     """The same, for a picture that the caller has opened or made."""
+    if not all(image.size):
+        raise ImageError(Reason.EMPTY, "the picture has no pixels")
     try:
         return _upright(_shrunk(image, (side, side)), image.size, *_read_exif(image))
     except Exception as error:

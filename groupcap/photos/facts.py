@@ -44,9 +44,13 @@ def facts_of(photo: Photo, content: bytes) -> dict[str, Any]:
         "brightness": float(grey.mean()),
         "contrast": contrast,
         "sharpness": _detail(grey) / max(contrast, 0.05),
-        "content_hash": hashlib.blake2b(content, digest_size=16).digest(),
+        "content_hash": content_hash(content),
         "glimpse": Image.fromarray(photo.pixels).resize(_GLIMPSE, Image.Resampling.BOX).tobytes(),
     }
+
+
+def content_hash(content: bytes) -> bytes:
+    return hashlib.blake2b(content, digest_size=16).digest()
 
 
 def _detail(grey: NDArray[np.floating]) -> float:

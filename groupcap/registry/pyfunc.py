@@ -1,9 +1,6 @@
 """A model in MLflow's `pyfunc` form, which `mlflow.pyfunc.load_model` and its servers can run."""
 
-import base64
-import binascii
 import os
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,12 +9,11 @@ import mlflow
 import mlflow.pyfunc
 import pandas as pd
 from mlflow.models import ModelSignature
-from mlflow.types.schema import Array, ColSpec, DataType, Schema
+from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Schema
 
 from groupcap import __version__
 from groupcap.captioners.direct import LoadedModel
 from groupcap.captioners.model import Model
-from groupcap.errors import InputError
 from groupcap.photos.policy import ReadPolicy, hosts_in_environment
 from groupcap.registry.wheel import write_wheel
 from groupcap.store.memory import MemoryStore
@@ -27,15 +23,14 @@ from groupcap.store.speeds import Speed
 _LOADER_MODULE = "groupcap.registry"
 # One of these is set in MLflow's own server, in MLServer, and in Databricks' model serving.
 _SIGNS_OF_A_SERVER = ("__pyfunc_model_path__", "MLSERVER_MODEL_URI", "IS_IN_DB_MODEL_SERVING_ENV")
-_DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
-_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{88,}={0,2}\s*")  # no picture's is shorter
 
 _TEXTS = Array(DataType.string)
 SIGNATURE = ModelSignature(
     inputs=Schema(
         [
             ColSpec(_TEXTS, "targets"),
-            ColSpec(_TEXTS, "references", required=False),
+            # A list of texts. Were that declared, MLflow would refuse a row that lacks it.
+            ColSpec(AnyType(), "references", required=False),
             ColSpec(DataType.string, "query", required=False),
         ]
     ),
@@ -70,33 +65,15 @@ class _Pyfunc:
         return pd.DataFrame(rows, index=groups.index, columns=SIGNATURE.outputs.input_names())
 
     def _describe(self, group: dict[str, Any]) -> dict[str, Any]:
-        sides = (group.get(name, ()) for name in ("targets", "references"))
-        targets, references = (
-            list(map(_photo, side)) if pd.api.types.is_list_like(side) else [] for side in sides
-        )
-        query = group["query"] if isinstance(group.get("query"), str) else None
-        said = self._model.describe(targets, references, query)
-        is_bytes = isinstance(said.cover, bytes)
-        return vars(said) | {
-            "cover": f"targets[{targets.index(said.cover)}]" if is_bytes else said.cover,
-            "failures": ["{image}: {reason}, {detail}".format(**each) for each in said.failures],
-        }
+        targets, references = (_listed(group.get(name)) for name in ("targets", "references"))
+        said = self._model.describe(targets, references, group.get("query"))
+        failures = ["{image}: {reason}, {detail}".format(**each) for each in said.failures]
+        return vars(said) | {"failures": failures}
 
 
-def _photo(cell: str) -> str | bytes:
-    """An image's bytes come in base64, alone or as a `data:` URL."""
-    if head := _DATA_URL.match(cell):
-        try:
-            return base64.b64decode(cell[head.end() :])
-        except ValueError:
-            raise InputError(f"{cell[:40]}... is not valid base64") from None
-    # A JPEG's base64 starts with /9j/, and no other picture's with a slash.
-    if _BASE64.fullmatch(cell) and (cell.startswith("/9j/") or not cell.startswith("/")):
-        try:
-            return base64.b64decode(cell)
-        except binascii.Error:
-            return cell
-    return cell
+def _listed(cell: Any) -> Any:
+    """A cell that is absent from only some rows arrives as NaN."""
+    return [] if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell
 
 
 def save_pyfunc(model: Model, folder: Path) -> None:

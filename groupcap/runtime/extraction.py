@@ -9,7 +9,7 @@ import ray.data
 
 from groupcap.encoders.encoder import INT8, RESNET50, Encoder
 from groupcap.progress import log
-from groupcap.runtime import cluster, gpus, placement, waiting
+from groupcap.runtime import gpus, placement, waiting
 from groupcap.runtime.resources import Resources
 from groupcap.runtime.sharing import SharedFile, require_shared
 from groupcap.runtime.streams import stream
@@ -47,15 +47,15 @@ def _on_cpus(images: ImagesToRead, resources: Resources, shared: SharedFile) -> 
     calls = cores + (1 if shared.path else 2 * cores)  # the spare ones wait for bytes
     worthwhile = -(-count // _IMAGES_WORTH_A_CORE)
     actors = max(1, placement.cores_to_ask(resources, worthwhile) // cores)
-    is_alone = actors == 1 and not cluster.may_grow()
-    claim = None if is_alone or not images.reader.encodes else _SharedClaims()
 
     def stages(dataset: ray.data.Dataset, blocks: int) -> ray.data.Dataset:
+        pool = placement.cpu_actors(resources, blocks, worthwhile, cores, calls)
+        claim = _SharedClaims() if images.reader.encodes and pool["compute"].max_size > 1 else None
         return dataset.map_batches(
             _CpuEncoder,
             fn_constructor_args=[images.reader, claim, cores, shared],
             **_WHOLE_BLOCKS,
-            **placement.cpu_actors(resources, blocks, worthwhile, cores, calls),
+            **pool,
         )
 
     usual = _RESNET_BLOCK if images.encoder.name == RESNET50.name else _USUAL_BLOCK

@@ -20,10 +20,9 @@ from groupcap.photos.decode import Photo, from_picture
 from groupcap.photos.decoder_process import decode_in_helper
 from groupcap.photos.failures import ImageError
 from groupcap.photos.fetch import fetch_all
+from groupcap.photos.given import GivenPhoto
 from groupcap.photos.policy import ReadPolicy
 from groupcap.store.extract import LazyEngine
-
-GivenPhoto = str | bytes | Image.Image  # a text is a path or an address
 
 _MOST_PHOTOS = 8192  # about 60 MB
 _THUMBNAIL = 192  # pixels, on the longer side
@@ -42,6 +41,10 @@ class MemoryStore:
         self._engine = LazyEngine(encoder, usable_cores(), cuda=has_usable_gpu(encoder))
         self._seen: OrderedDict[Hashable, Seen] = OrderedDict()
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[Encoder, ReadPolicy, bool]]:
+        """A copy for another process starts empty."""
+        return MemoryStore, (self._engine.encoder, self._policy, self._always_fetches)
 
     def see(self, photos: Sequence[GivenPhoto]) -> list[tuple[Hashable, Seen | ImageError]]:
         """For each, what identifies it and what became of it."""

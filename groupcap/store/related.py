@@ -1,17 +1,27 @@
 """Find all that the store holds of some photos: every version and copy, at every address."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groupcap.photos.address import IMAGE_SUFFIX, files_named
-from groupcap.storage.scratch import Scratch
+from groupcap.errors import GroupcapError
+from groupcap.inputs.file_kinds import file_kind
+from groupcap.inputs.photo_folder import is_photo_kind
+from groupcap.photos.address import IMAGE_SUFFIX, files_named, is_web
+from groupcap.photos.facts import content_hash
+from groupcap.photos.fetch import fetch_all
+from groupcap.photos.policy import ReadPolicy
+from groupcap.photos.web import Fetched
+from groupcap.storage import files
+from groupcap.storage.scratch import Scratch, batched
 from groupcap.store.table import ID_MARK, FeatureStore
 
 _SCHEMA = pa.schema(dict.fromkeys(["key", "place", "id"], pa.string()) | {"content": pa.binary()})
+_PRESENT = pa.schema({"address": pa.string(), "content": pa.binary()})
 _PICTURE = rf"(?i)^(https?://[^?]*{IMAGE_SUFFIX})\?.*"
 
 
@@ -51,8 +61,13 @@ def related_keys(
     elsewhere = scratch.value("""
         SELECT count(DISTINCT place) FROM (FROM held SEMI JOIN chosen USING (key))
         ANTI JOIN named USING (place)""")
+    unnamed = [each for each in addresses if each not in matched]
+    scratch.load("present", _PRESENT, (rows for each in unnamed for rows in _files_at(each)))
+    query = "SELECT DISTINCT address FROM present SEMI JOIN held USING (content)"
+    matched.update(scratch.table(query)["address"].to_pylist())
     copies = scratch.table("""
-        WITH contents AS (SELECT content FROM held SEMI JOIN chosen USING (key))
+        WITH contents AS (
+            SELECT content FROM held SEMI JOIN chosen USING (key) UNION SELECT content FROM present)
         SELECT DISTINCT key, place FROM (FROM held SEMI JOIN contents USING (content))
         ANTI JOIN chosen USING (key)""")
     return Related(
@@ -61,6 +76,26 @@ def related_keys(
         len(copies["place"].unique()),
         [each for each in addresses if each not in matched],
     )
+
+
+def _files_at(address: str) -> Iterator[pa.Table]:
+    """The content of the photos there. They may have been renamed since a job last saw them."""
+    if is_web(address):
+        return
+    with suppress(GroupcapError):  # erasing must not depend on access to the photos
+        paths: Iterable[str] = [address]
+        if files.is_folder(address):
+            paths = (
+                f"{address}/{each.path}"
+                for each in files.walk(address)
+                if is_photo_kind(file_kind(each.path))
+            )
+        for some in batched(paths):
+            fetched = (
+                each for _, each in fetch_all(some, ReadPolicy()) if isinstance(each, Fetched)
+            )
+            hashes = [content_hash(each.content) for each in fetched]
+            yield pa.table([[address] * len(hashes), hashes], schema=_PRESENT)
 
 
 def _rows(store: FeatureStore) -> Iterator[pa.Table]:

@@ -29,7 +29,8 @@ class StoreWriter:
         self._waiting: list[pa.Table] = []  # copies of files that this job is encoding
         self._features: list[pa.Table] = []
         self._failures: list[pa.Table] = []
-        self._committed_at = time.monotonic()
+        # The first commit comes sooner, so that a store that cannot be written shows at once.
+        self._committed_at = time.monotonic() - 0.8 * COMMIT_SECONDS
         self._commits = self._unchecked_failures = 0
 
     def add(self, rows: pa.Table) -> None:

@@ -31,6 +31,12 @@ def cluster():
 
 
 @pytest.fixture
+def in_process(monkeypatch):
+    """Embed as a small job does with no cluster, which saves seconds where Ray is not the point."""
+    monkeypatch.setattr("groupcap.runtime.workers.is_cluster_given", lambda: False)
+
+
+@pytest.fixture
 def mlflow_server(s3_server, monkeypatch):
     """With its artifacts in S3. Other tests use the SQLite database in GROUPCAP_HOME."""
     with servers.mlflow_server(MLFLOW_PORT, "s3://tests/mlflow"):

@@ -12,6 +12,8 @@ from groupcap.groups import ADDED_SCHEMA, CAPTION_SCHEMA, RESULT_SCHEMA
 from groupcap.storage import files
 from groupcap.training.scores import meteor
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 GROUPS = [
     {
         "group_id": "reds",

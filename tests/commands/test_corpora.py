@@ -16,6 +16,8 @@ from groupcap.inputs.products import products_in
 from groupcap.storage import files
 from groupcap.training.dataset.folder import Dataset
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 NAMES = [(colour, f"{colour}-{number}") for colour in COLOURS for number in range(12)]
 PHRASES = {f"{colour} ball" for colour in COLOURS}
 

@@ -56,18 +56,18 @@ def test_each_image_is_embedded_once_from_wherever_it_is(cluster, folder, prefix
     assert set(web.requests.values()) == {1}
 
 
-def test_only_replaced_files_and_passing_failures_are_read_again(cluster, web, tmp_path):
-    for name in ("a", "b"):
-        (tmp_path / name).write_bytes(ball("red"))
+def test_only_replaced_files_and_passing_failures_are_read_again(in_process, web, tmp_path):
+    for seed, name in enumerate(("a", "b"), 500):
+        (tmp_path / name).write_bytes(ball("red", seed))
     web.routes["/c"] = 503
     table = write_jsonl(tmp_path / "t", [{"image": image} for image in ("a", "b", f"{web.url}/c")])
     assert groupcap.embed(table, allow_hosts=["127.0.0.1"]).failures == {"server_error": 1}
-    (tmp_path / "a").write_bytes(ball("blue"))
-    web.routes["/c"] = ball("green")
+    (tmp_path / "a").write_bytes(ball("blue", 500))
+    web.routes["/c"] = ball("green", 500)
     assert counts(groupcap.embed(table, allow_hosts=["127.0.0.1"])) == (3, 2, 1, 0)
 
 
-def test_a_broken_source_fails_every_time_and_publishes_nothing(trained, tmp_path):
+def test_a_broken_source_fails_every_time_and_publishes_nothing(trained, in_process, tmp_path):
     groups = write_jsonl(tmp_path / "g", [{"group_id": 1, "targets": list(map(str, range(25)))}])
     for _ in range(2):
         with pytest.raises(groupcap.RunError, match=r"25 of the first 25 .* not_found"):
@@ -75,20 +75,22 @@ def test_a_broken_source_fails_every_time_and_publishes_nothing(trained, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
-def test_ids_that_come_to_name_other_photos_are_captioned_again(trained, web, tmp_path):
+def test_ids_that_come_to_name_other_photos_are_captioned_again(trained, in_process, web, tmp_path):
     """The table stays as it is, names and all. Only `images` leads elsewhere."""
     rows = [{"album": "a", "image": f"{n}.jpg", "image_id": n} for n in range(10)]
     table = write_jsonl(tmp_path / "albums.jsonl", rows)
     options = {"out": tmp_path / "out", "model": trained.model, "allow_hosts": ["127.0.0.1"]}
     for day, (colour, embedded) in enumerate([("red", 10), ("blue", 10), ("red", 0)], 1):
-        web.routes |= {f"/{colour}/{n}.jpg": ball(colour, n) for n in range(10)}
+        web.routes |= {f"/{colour}/{n}.jpg": ball(colour, 600 + n) for n in range(10)}
         night = groupcap.nightly(
             table, images=f"{web.url}/{colour}", date=f"2026-03-0{day}", **options
         )
         assert (night.embedded, night.examples) == (embedded, {"a": f"{colour} ball"})
 
 
-def test_a_model_of_float_features_takes_int8_ones_which_are_kept_apart(trained, corpus, tmp_path):
+def test_a_model_of_float_features_takes_int8_ones_which_are_kept_apart(
+    trained, in_process, corpus, tmp_path
+):
     groups = write_jsonl(tmp_path / "g", [{"group_id": 1, "targets": ["red-1.jpg", "red-2.jpg"]}])
     options = {"images": corpus, "model": trained.model, "out": tmp_path / "out"}
     summary = groupcap.caption(groups, precision="int8", **options)
@@ -102,6 +104,12 @@ def test_with_nothing_to_embed_no_encoder_is_loaded(trained, corpus, tmp_path, m
     monkeypatch.setattr(type(RESNET50), "weights", None)
     groups = write_jsonl(tmp_path / "g", [{"group_id": 1, "targets": ["red-1.jpg"]}])
     assert groupcap.caption(groups, images=corpus, model=trained.model, out=tmp_path / "o").cached
+
+
+def test_copies_that_two_nodes_read_are_encoded_once(cluster, tmp_path):
+    for number in range(24):
+        files.write(f"{tmp_path}/photos/{number:02}.jpg", ball("red", number % 3))
+    assert counts(groupcap.embed(tmp_path / "photos", store=tmp_path / "store")) == (24, 3, 21, 0)
 
 
 def test_the_last_blocks_are_small_so_that_workers_finish_together():

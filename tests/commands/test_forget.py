@@ -50,7 +50,7 @@ def test_a_mistyped_store_or_an_empty_name_is_refused(tmp_path):
 
 def test_every_version_of_a_photo_goes_from_every_table(web, tmp_path):
     def image(path, *identity):
-        web.routes[path] = picture(1)
+        web.routes[path] = picture(len(web.routes))
         return locate(web.url + path, "/", *identity)
 
     kept = [image("/get?id=9"), image("/other.jpg", "8", "1")]

@@ -73,14 +73,14 @@ def test_a_photo_service(follow, prefix):
 def test_a_search_team(follow, tmp_path):
     images = shop(tmp_path, 2)
     rows = [
-        (session, "ball", image, 1 + (session + number) % len(images), int("red" in image))
+        (session, "ball", image, 1 + (session + number) % len(images), int("blue" in image))
         for session in range(24)
         for number, image in enumerate(images)
     ]
     write_csv(
         tmp_path / "clicks.csv", ("session_id", "query", "image", "position", "clicked"), *rows
     )
-    assert re.search(r"ball +│ +1 │ red ball", follow("search-team"))
+    assert re.search(r"ball +│ +1 │ blue ball", follow("search-team"))
 
 
 def test_an_ml_engineer(follow, tmp_path):

@@ -1,9 +1,12 @@
 """`load` and frames give what the batch job gives."""
 
+import base64
 import io
+import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -17,6 +20,8 @@ from support.samples import write_jsonl
 
 import groupcap
 from cluster.local.servers import ROOT
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 TARGETS, REFERENCES = BAKING[:3], [PENS[0], COMPUTER[0]]
 FIELDS = ["caption", "confidence", "alternatives", "status", "cover", "themes", "n_references"]
@@ -42,6 +47,8 @@ def test_bytes_and_pictures_are_as_good_as_paths_and_are_encoded_once(model, mon
     kinds = [
         [path.read_bytes() for path in TARGETS],
         [Image.open(path) for path in TARGETS],
+        [np.asarray(Image.open(path)) for path in TARGETS],
+        [io.BytesIO(path.read_bytes()) for path in TARGETS],
         [Image.open(io.BytesIO(path.read_bytes())).convert("RGBA") for path in TARGETS],
     ]
     for targets in kinds:
@@ -66,10 +73,18 @@ def test_bad_photos_are_listed_and_bad_arguments_refused(model, web):
     assert (said.caption, said.status, said.cover) == (None, "no_images", None)
     assert [each["reason"] for each in said.failures] == ["not_an_image", "blocked", "not_found"]
     assert model.describe([]).status == "no_images"
-    with pytest.raises(groupcap.InputError, match="a list of images"):
-        model.describe(TARGETS[0])
+    cut = base64.urlsafe_b64encode(TARGETS[0].read_bytes()).decode()[:5001]
+    said = model.describe([cut, Image.new("RGB", (0, 0))], query=float("nan"))
+    assert [each["image"] for each in said.failures] == ["targets[0]", "targets[1]"]
+    for targets in (TARGETS[0], pd.DataFrame({"image": TARGETS})):
+        with pytest.raises(groupcap.InputError, match="a list of images"):
+            model.describe(targets)
     with pytest.raises(groupcap.InputError, match=r"references\[0\] should be a path"):
         model.describe(TARGETS, [7])
+
+
+def test_a_loaded_model_can_be_sent_to_another_process(model):
+    assert pickle.loads(pickle.dumps(model)).describe(TARGETS[:1]) == model.describe(TARGETS[:1])
 
 
 def test_a_description_shows_its_photos_and_keeps_text_as_text(model):
@@ -116,6 +131,8 @@ def test_a_result_shows_its_photos(tmp_path):
     [
         (pd.DataFrame({"group_id": ["a", None], "targets": [[], []]}), "row 1: group_id is empty"),
         (pd.DataFrame({"album": ["a"], "link": ["b"]}), "the frame: there is no column image"),
+        (pd.DataFrame({"album": ["a"], "image": [Image.new("L", (1, 1))]}), "the image itself"),
+        (pd.Series(["a.jpg"]), "not Series"),
         ([{"album": "a"}], "or a table of pandas, Arrow, Polars or Ray Data; not list"),
     ],
 )

@@ -52,7 +52,9 @@ def test_albums_in_s3_get_titles_covers_and_dates(cluster, prefix, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["lexicon", "models:/balls/1"])
-def test_clicks_give_suggestions_by_session_and_by_query(trained, corpus, tmp_path, model):
+def test_clicks_give_suggestions_by_session_and_by_query(
+    trained, corpus, in_process, tmp_path, model
+):
     shown = ["red-1.jpg", "blue-1.jpg", "green-1.jpg"]
     searches = {"1": "red", "2": "red", "3": "red", "4": "blue", "5": "nothing"}
     searches |= dict.fromkeys("6789", "red")
@@ -63,7 +65,9 @@ def test_clicks_give_suggestions_by_session_and_by_query(trained, corpus, tmp_pa
     ]
     pd.DataFrame(rows * 2).sample(frac=1, random_state=0).to_parquet(tmp_path / "log")
     out = tmp_path / "out"
-    summary = groupcap.caption(tmp_path / "log", images=corpus, model=model, out=out)
+    # The drawn balls are flat discs, which the lexicon only just takes for balls.
+    options = {"images": corpus, "speed": "exact", "store": tmp_path / "store"}
+    summary = groupcap.caption(tmp_path / "log", model=model, out=out, **options)
     assert (summary.kind, summary.images, summary.skipped) == ("clicks", 3, {"no_click": 1})
     found = rows_by_id(out)
     assert {id: row["caption"] for id, row in found.items()} == {
@@ -83,6 +87,7 @@ def test_a_registered_lexicon_serves_like_any_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     database = f"sqlite:///{os.environ['GROUPCAP_HOME']}/mlflow.db"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", database)
+    monkeypatch.setenv("GROUPCAP_SPEED", "exact")
     groups = pd.DataFrame({"targets": [["red"], ["blue"]], "references": [["blue"], ["red"]]})
     red, blue = mlflow.pyfunc.load_model(summary.model).predict(groups)["caption"]
     assert red.startswith("red ")

@@ -76,7 +76,9 @@ def test_a_lexicon_takes_bytes_and_a_query_and_by_default_fetches_nothing(
     first, *others = (in_base64(path.read_bytes()) for path in BAKING[:3])
     targets = [f"data:image/jpeg;base64,{first}", *others]
     with serving(environment, lexicon, tmp_path, GROUPCAP_SPEED="balanced") as ask:
-        plain, refined = ask({"targets": targets}, {"targets": targets, "query": "Food"})
+        plain, refined = ask(
+            {"targets": targets, "references": []}, {"targets": targets, "query": "Food"}
+        )
         (refused,) = ask({"targets": [str(BAKING[0]), f"{web.url}/a.jpg", "s3://tests/a.jpg"]})
     model = groupcap.load(speed="balanced")
     assert plain["caption"] == model.describe(BAKING[:3]).caption

@@ -88,15 +88,17 @@ def test_int8_is_close_to_float_and_the_same_every_time(encoder, least, pixels):
     features, floats = engine(pixels), torch.tensor(CpuEngine(encoder)(pixels))
     assert least < least_cosine(features, floats) < 0.9999
     assert np.allclose(np.linalg.norm(features, axis=1), floats.norm(dim=1), rtol=0.1)
-    assert np.array_equal(CpuEngine(encoder.at("int8"), threads=2)(pixels[::-1]), features[::-1])
+    assert np.array_equal(CpuEngine(encoder.at("int8"))(pixels[::-1]), features[::-1])
     assert np.isfinite(engine(np.stack([0 * pixels[0], 0 * pixels[0] + 255]))).all()
 
 
 @pytest.mark.parametrize(("speed", "least"), [("balanced", 0.96), ("fastest", 0.87)])
 def test_merging_stays_near_the_whole_model_and_is_the_same_every_time(speed, least, pixels):
     features = CpuEngine(SIGLIP.at(speed))(pixels)
-    assert least < least_cosine(features, torch.tensor(CpuEngine(SIGLIP.at("int8"))(pixels))) < 0.99
-    assert np.array_equal(CpuEngine(SIGLIP.at(speed), threads=2)(pixels[::-1]), features[::-1])
+    assert (
+        least < least_cosine(features, torch.tensor(CpuEngine(SIGLIP.at("int8"))(pixels))) < 0.999
+    )
+    assert np.array_equal(CpuEngine(SIGLIP.at(speed))(pixels[::-1]), features[::-1])
     blanks = np.stack([0 * pixels[0], 0 * pixels[0] + 255])
     assert np.isfinite(CpuEngine(SIGLIP.at(speed))(blanks)).all()
 

@@ -298,6 +298,9 @@ def test_a_photo_can_be_enlarged_and_the_next_one_reached(page):
     assert large.bounding_box()["width"] > 5 * small.bounding_box()["width"]
     page.keyboard.press("ArrowRight")
     expect(page.locator("#viewed")).to_contain_text("2 of ")
+    page.go_back()
+    expect(large).to_be_hidden()
+    small.click()
     page.keyboard.press("Escape")
     expect(large).to_be_hidden()
 

@@ -61,6 +61,12 @@ def test_forget_erases_a_photo_under_its_former_name_too_and_says_so(tmp_path):
     assert fill(store, saved(tmp_path / "again", [1, 2])).embedded == 1
 
 
+def test_forget_knows_a_folder_that_was_renamed_since_the_last_job(tmp_path):
+    fill(store := tmp_path / "store", saved(tmp_path / "trip", [1, 2]) + saved(tmp_path / "b", [3]))
+    summary = groupcap.forget((tmp_path / "trip").rename(tmp_path / "holiday"), store=store)
+    assert (summary.erased, summary.copies, summary.unmatched) == ({"resnet50": 2}, 2, [])
+
+
 def test_a_store_keeps_the_speed_that_it_began_with(tmp_path):
     def usual(encoder=SIGLIP):
         return Speed().store(tmp_path, encoder).encoder.variant

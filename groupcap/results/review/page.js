@@ -250,9 +250,13 @@ for (const button of document.querySelectorAll(".enlarge")) {
     viewer.photos = [...new Map([...around].map((each) => [each.dataset.photo, each])).values()];
     const { photo } = button.querySelector("img").dataset;
     view(viewer.photos.findIndex((each) => each.dataset.photo === photo));
+    viewer.dialog.returnValue = "";
     viewer.dialog.showModal();
+    history.pushState(history.state, ""); // so that Back closes the photo, and not the page
   });
 }
+viewer.dialog.addEventListener("close", () => viewer.dialog.returnValue || history.back());
+addEventListener("popstate", () => viewer.dialog.open && viewer.dialog.close("by Back"));
 viewer.dialog.addEventListener("click", ({ target, detail }) => {
   if (target.dataset.step) view(viewer.position + Number(target.dataset.step));
   else if (detail < 2) viewer.dialog.close();

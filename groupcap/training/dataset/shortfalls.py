@@ -21,7 +21,8 @@ def why_no_group(scratch: Scratch, min_word_count: int) -> str:
             FROM (SELECT image, unnest(phrases, max_depth := 2) FROM parsed)
             GROUP BY ALL ORDER BY targets DESC, text LIMIT 1)
         SELECT text, subject, targets, count(DISTINCT image) - targets AS others
-        FROM commonest JOIN parsed ON list_contains(objects, subject) GROUP BY ALL"""
+        FROM commonest JOIN parsed ON list_contains(objects, subject)
+        GROUP BY text, subject, targets"""
     need = (
         f"a group needs a phrase said of {TARGETS} training images, and {REFERENCES} more with the "
         f"same subject; and each of its words must be said of {min_word_count} (--min-word-count)."
@@ -49,7 +50,7 @@ def lacking(dataset: Dataset) -> list[str]:
         if not counts[split]:
             found.append(
                 f"the {split} split has no group, so {outcome}; add to the input, or build with "
-                "a larger --held-out or with --split captions"
+                "--split captions, which lets the splits share photos"
             )
         elif counts[split] < _ENOUGH_TO_SCORE:
             found.append(
