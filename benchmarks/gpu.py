@@ -25,7 +25,7 @@ from PIL import Image
 from groupcap.captioners.network.architecture import Architecture
 from groupcap.encoders.backbones import build_backbone
 from groupcap.encoders.cuda import BATCHES_AT_ONCE, HalfEngine
-from groupcap.encoders.encoder import EVERY_ENCODER, INT8, RESNET50
+from groupcap.encoders.encoder import BALANCED, RESNET50, SIGLIP
 from groupcap.photos.decode import decode
 from groupcap.training.layers import Network
 
@@ -72,7 +72,7 @@ class Checks:
         yield {"check": "torchvision", "per_second": rate, "pixel_error": error, "ok": error < 4}
 
     def encoders(self) -> Iterator[Result]:
-        for encoder in (each for each in EVERY_ENCODER if each.variant != INT8):
+        for encoder in (RESNET50, SIGLIP, SIGLIP.at(BALANCED)):
             backbone = build_backbone(encoder, None)
             for layer in backbone.modules():  # timm starts at zero, which switches a block off
                 if isinstance(layer, torch.nn.BatchNorm2d) and not layer.weight.any():

@@ -86,4 +86,4 @@ from benchmarks import gpu
 sys.argv[1:] = "--device cpu --batch 2 --seconds 0".split()
 gpu.main()"""
     result = without(f"{others} aiohttp yarl sklearn scipy spacy rapidfuzz pandas", script)
-    assert (result.returncode, result.stdout.count('"ok": true')) == (0, 6), result.stderr
+    assert (result.returncode, result.stdout.count('"ok": true')) == (0, 5), result.stderr

@@ -37,10 +37,10 @@ def table(web):
     ],
 )
 def test_tables_that_share_ids_share_a_store_but_no_features(table, tmp_path, one, other):
-    for embedded in (30, 0):
+    for read in (30, 0):
         for pattern, pictures in ((one, FIRST), (other, SECOND)):
             result = fill(tmp_path, table(pattern, pictures))
-            assert (result.pictures, result.embedded) == (pictures, embedded)
+            assert (result.pictures, result.read) == (pictures, read)
 
 
 def test_one_job_may_give_an_id_to_two_photos(table, tmp_path):
@@ -59,33 +59,33 @@ def test_one_job_may_give_an_id_to_two_photos(table, tmp_path):
     ],
 )
 def test_rotating_addresses_cost_at_most_a_sample(table, tmp_path, pattern, nightly):
-    for embedded in (30, nightly, nightly):
+    for read in (30, nightly, nightly):
         result = fill(tmp_path, images := table(pattern, FIRST))
-        assert (result.pictures, result.embedded) == (FIRST, embedded)
-    assert fill(tmp_path, images).embedded == 0
+        assert (result.pictures, result.read) == (FIRST, read)
+    assert fill(tmp_path, images).read == 0
     result = fill(tmp_path, table(f"/other{pattern}", SECOND))
     assert result.pictures == SECOND
 
 
-def test_a_photo_signed_anew_for_each_mention_is_not_embedded_for_each(table, tmp_path):
+def test_a_photo_signed_anew_for_each_mention_is_not_read_for_each(table, tmp_path):
     images = [image for _ in range(5) for image in table("/{token}/{n}.jpg", FIRST)]
     result = fill(tmp_path, images)
-    assert (result.pictures, result.embedded) == (FIRST * 5, 30 + SAMPLE)
+    assert (result.pictures, result.read) == (FIRST * 5, 30 + SAMPLE)
 
 
 @pytest.mark.parametrize("pattern", ["/img.php?id={shown}&pass={token}", "/{token}/{shown}.jpg"])
 def test_one_id_that_names_another_photo_is_noticed_among_rotating_ones(table, tmp_path, pattern):
     fill(tmp_path, table(pattern, FIRST))
     result = fill(tmp_path, table(pattern, pictures := [*FIRST[:-1], 200]))
-    assert (result.pictures, result.embedded) == (pictures, SAMPLE + 1)
+    assert (result.pictures, result.read) == (pictures, SAMPLE + 1)
 
 
 def test_a_new_host_costs_a_sample_once(table, web, tmp_path):
     fill(tmp_path, table("/{n}.jpg", FIRST))
     moved = table("/{n}.jpg", FIRST, host="localhost")
-    for embedded in (SAMPLE, 0):
+    for read in (SAMPLE, 0):
         result = fill(tmp_path, moved)
-        assert (result.pictures, result.embedded) == (FIRST, embedded)
+        assert (result.pictures, result.read) == (FIRST, read)
 
 
 def test_each_moved_folder_is_judged_by_itself(folder):
@@ -96,7 +96,7 @@ def test_each_moved_folder_is_judged_by_itself(folder):
 
     fill(f"{folder}/store", [*album("a", FIRST, 0), *album("b", [50], 30)])
     result = fill(f"{folder}/store", [*album("new/a", FIRST, 0), *album("c", [60], 30)])
-    assert (result.pictures, result.embedded) == ([*FIRST, 60], SAMPLE + 1)
+    assert (result.pictures, result.read) == ([*FIRST, 60], SAMPLE + 1)
 
 
 def test_a_dead_link_says_nothing_of_another_photo_with_its_id(table, web, tmp_path):

@@ -30,8 +30,11 @@ def fill(root, images, encoder=RESNET50, **policy):
     def engine(pixels):
         return np.arange(encoder.width) == pixels[:, 0, 0, :1]
 
+    read = []
+
     def extract(images):
         claim = Claims().claim
+        read.append(len(images.table))
         for block in images.blocks(16):
             yield encode_pixels(images.reader.read(block, claim), encoder, engine)
 
@@ -43,6 +46,7 @@ def fill(root, images, encoder=RESNET50, **policy):
     found, counts = dict(zip(rows["mention"], numbers, strict=True)), stored.counts()
     return SimpleNamespace(
         pictures=[found.get(number) for number in range(len(images))],
+        read=sum(read),
         embedded=counts.embedded,
         failures=counts.failures,
     )
