@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--model", default="lexicon")
     args = parser.parse_args()
     model = resolve_model(args.model)
-    groupcap.embed(args.groups, encoder=model.encoder.name)
+    groupcap.embed(args.groups, encoder=model.encoder.name, speed=model.encoder.speed or "exact")
     groups = [
         {
             "targets": [image._asdict() for image in group.targets],

@@ -24,7 +24,7 @@ import pyarrow.parquet as pq
 from benchmarks import photos
 from groupcap.encoders.conversion import converted
 from groupcap.encoders.encoder import PRECISIONS, RESNET50
-from groupcap.encoders.engines import has_bfloat16
+from groupcap.encoders.engines import has_bfloat16, usable_cores
 
 HERE = Path(__file__).parent
 
@@ -79,7 +79,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         make = photos.large if args.large else photos.small
         folder = make(args.photos, count, Path(work, "photos"))
-        embed = [sys.executable, "-m", "groupcap", "embed", folder]
+        on_ray = ["--workers", usable_cores()]  # as a large job is
+        embed = [sys.executable, "-m", "groupcap", "embed", folder, *on_ray]
         daft = [args.daft, HERE / "daft_embed.py", folder]
         commands = {
             **{p: [*embed, "--precision", p, "--store", f"{work}/{p}"] for p in PRECISIONS},

@@ -53,7 +53,7 @@ def bare(encoder: Encoder, folder: Path) -> float:
 
 def pipeline(encoder: Encoder, source: object, store: str, count: int, **env: str) -> float:
     command = [sys.executable, "-m", "groupcap", "embed", str(source), "--store", store]
-    command += ["--precision", encoder.precision]
+    command += ["--precision", encoder.precision, "--workers", str(len(os.sched_getaffinity(0)))]
     subprocess.run(command, check=True, stdout=sys.stderr, env=os.environ | env)
     access = s3.lance_arguments(store) if files.is_s3(store) else {}
     table = lance.dataset(FeatureStore(store, encoder).uri, **access)

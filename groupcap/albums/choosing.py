@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
 
 def looks(photos: Sequence[Photo], counts: Sequence[int]) -> list[list[Photo]]:
     """Ever larger sets of them, each holding the last. None has two frames of a burst."""
-    shots, found, chosen = _one_of_each_burst(photos), [], list[Photo]()
+    shots, found, chosen = _one_of_each_burst(photos), list[list[Photo]](), list[Photo]()
     for count in counts:
         spare = 0 if count == counts[-1] else count // 4  # so few are not worth another look
         if len(shots) <= count + spare:
