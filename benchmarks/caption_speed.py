@@ -10,7 +10,7 @@ import time
 import groupcap
 from groupcap.captioners.describe import describe_groups
 from groupcap.commands.models import resolve_model
-from groupcap.store.table import FeatureStore
+from groupcap.store.speeds import Speed
 from tests.support.reading import GroupsIn
 
 ROUNDS = 5
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--model", default="lexicon")
     args = parser.parse_args()
     model = resolve_model(args.model)
-    groupcap.embed(args.groups, encoder=model.encoder.name, speed=model.encoder.speed or "exact")
+    groupcap.embed(args.groups, encoder=model.encoder.name, speed=model.encoder.speed)
     groups = [
         {
             "targets": [image._asdict() for image in group.targets],
@@ -31,7 +31,7 @@ def main() -> None:
         for group in GroupsIn(args.groups)
     ]
     keys = {image["key"] for group in groups for side in group.values() for image in side}
-    features, captioner = FeatureStore(None, model.encoder).read(keys), model.captioner()
+    features, captioner = Speed().store(None, model.encoder).read(keys), model.captioner()
     started = time.process_time()
     for _ in range(ROUNDS):
         describe_groups(groups, features, captioner)
