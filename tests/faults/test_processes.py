@@ -14,10 +14,8 @@ from cluster.local import servers
 
 pytestmark = pytest.mark.slow
 
-ON_RAY = (
-    "--workers",
-    str(min(2, len(os.sched_getaffinity(0)))),
-)  # which so small a job would not be
+# Without these options, so small a job would start no Ray.
+ON_RAY = "--workers", str(min(2, len(os.sched_getaffinity(0))))
 
 
 def encoders(processes):
@@ -40,7 +38,7 @@ def test_the_driver_is_killed_while_embedding_and_leaves_nothing_in_a_long_tmpdi
         run.kill()
         servers.wait_until(lambda: not night.processes(), "its Ray to end by itself")
     assert list(tmpdir.glob("groupcap-*/*")) and socket.parent.exists()
-    rerun = night.run()
+    rerun = night.run(*ON_RAY)
     assert not list(tmpdir.glob("groupcap-*")) and not socket.parent.exists()
     night.assert_unbroken(rerun)
     assert 0 < rerun.summary["cached"] < rerun.summary["images"] - rerun.summary["failed"]

@@ -52,7 +52,7 @@ def features():
     """By the photo's name."""
     named = photos()
     pixels = np.stack([decode(content, SIGLIP.side).pixels for content in named.values()])
-    return dict(zip(named, CpuEngine(SIGLIP, threads=2)(pixels).astype(np.float16), strict=True))
+    return dict(zip(named, CpuEngine(SIGLIP)(pixels).astype(np.float16), strict=True))
 
 
 @pytest.fixture(scope="package")
