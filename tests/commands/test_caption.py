@@ -107,7 +107,8 @@ def test_with_nothing_set_a_command_is_quiet_and_leaves_the_home_alone(
 
 @pytest.mark.parametrize("job", ["caption", pytest.param("nightly", marks=pytest.mark.slow)])
 def test_photos_unlike_the_training_data_go_to_the_fallback(trained, corpus, tmp_path, job):
-    (tmp_path / "cat.jpg").write_bytes(photo("chelsea.png", len(job)))  # new to the store
+    crop = {"caption": 7, "nightly": 8}[job]  # so that each is new to the store
+    (tmp_path / "cat.jpg").write_bytes(photo("chelsea.png", crop))
     cats = {
         "group_id": "cats",
         "targets": [str(tmp_path / "cat.jpg"), "absent.jpg"],
