@@ -38,6 +38,7 @@ FOUND = pa.schema(
         "row": pa.uint64(),  # null: the image is yet to be encoded
         "facts_row": pa.uint64(),  # that row, or else one with only its facts
         "has_facts": pa.bool_(),
+        "content": pa.binary(),  # the hash of the file's bytes, if it is known
     }
 )
 WITHOUT_FACTS = pa.schema({"row": pa.uint64(), "address": _TEXT, "image_id": _TEXT})
@@ -148,7 +149,7 @@ class Lookup:
             firsts AS (
                 SELECT *, mention IN (FROM tried) AS was_tried FROM mentions
                 WHERE mention IN (SELECT min(mention) FROM mentions GROUP BY key, file))
-            SELECT firsts.*, row, surveyed_row, reason, detail, read_at,
+            SELECT firsts.*, row, surveyed_row, surveyed_content, reason, detail, read_at,
                 was_tried AND row IS NOT NULL AS was_embedded,
                 row IS NULL AND (NOT was_tried OR surveyed_row IS NOT NULL) AND (
                     read_at IS NULL OR {self.policy.retry_failed} OR reason = '{Reason.BLOCKED}'
@@ -203,7 +204,8 @@ def _set_surveyed_aside(scratch: Scratch) -> None:
     when = "(epoch(read_at) < epoch(now()) + 60, read_at, row)"
     scratch.db.execute(f"""
         CREATE TABLE surveyed AS
-        SELECT key, file, arg_max(row, {when}) AS surveyed_row FROM outcomes
+        SELECT key, file, arg_max(row, {when}) AS surveyed_row,
+            arg_max(content_hash, {when}) AS surveyed_content FROM outcomes
         WHERE reason != '{Reason.OPTED_OUT}' GROUP BY ALL
         HAVING arg_max(reason, {when}) = '{NOT_ENCODED}';
         DELETE FROM outcomes WHERE reason = '{NOT_ENCODED}'
@@ -243,9 +245,10 @@ def _answer(scratch: Scratch, retry_failed: bool) -> Answer:
         Totals(images, stored, embedded, missing, Counter(dict(reasons)), by_source),
         found=scratch.table(f"""
             SELECT mentions.mention, row, coalesce(row, surveyed_row) AS facts_row,
-                coalesce(width > {UNREADABLE}, surveyed_row IS NOT NULL) AS has_facts
+                coalesce(width > {UNREADABLE}, surveyed_row IS NOT NULL) AS has_facts,
+                coalesce(content_hash, surveyed_content) AS content
             FROM mentions JOIN images USING (key, file)
-            LEFT JOIN (SELECT row, width FROM outcomes) USING (row)
+            LEFT JOIN (SELECT row, width, content_hash FROM outcomes) USING (row)
             WHERE row IS NOT NULL OR is_missing"""),
         to_read=scratch.table("""
             SELECT mention, key, address, image_id, read_at IS NULL AS first_attempt

@@ -42,6 +42,7 @@ NOT_ENCODED = "not_encoded"  # the reason in a row that holds only a photo's fac
 OUTCOME_SCHEMA = pa.schema(
     [
         *map(RECORD_SCHEMA.field, ["key", "image", "reason", "detail", "read_at", "width"]),
+        RECORD_SCHEMA.field("content_hash"),
         ("row", pa.uint64()),
     ]
 )
