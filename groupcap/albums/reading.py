@@ -16,7 +16,7 @@ from groupcap.albums.sampling import Album
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
 from groupcap.inputs.file_kinds import RAW
-from groupcap.inputs.photo_folder import count_skipped, files_in
+from groupcap.inputs.photo_folder import UNREADABLE, count_skipped, files_in
 from groupcap.inputs.rows import IMAGE_COLUMNS, GroupRows, Reading, make_rows, own_columns, sort_key
 from groupcap.photos.address import ImageRef
 
@@ -50,6 +50,8 @@ def folder_rows(batch: Batch, reading: Reading) -> pa.Table:
             folder, role = f"{folder.rpartition('/')[0]}/Photos", False
         elif kind == "sidecar" and path.lower().endswith(sidecars.SUFFIXES):
             role = False
+        elif kind == UNREADABLE:
+            reading.unlisted.append(exports.joined_parts(f"{folder}/").rstrip("/"))
         kept.append(kind is None or role is not None)
         if kept[-1]:
             keys.append(key_of(folder, role is not False))

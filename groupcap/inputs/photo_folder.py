@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from groupcap import sizes
 from groupcap.inputs.batches import ROWS_A_BATCH, Batch
 from groupcap.inputs.file_kinds import RAW, file_kind, folder_kind, is_excluded
-from groupcap.photos.address import ImageRef, locate
+from groupcap.photos.address import IMAGE_SUFFIX, ImageRef, locate
 from groupcap.progress import log
 from groupcap.storage import files, s3
 from groupcap.storage.files import Entry
@@ -48,7 +49,7 @@ class PhotoFolder:
             FolderPiece(self, files_a_folder * len(names), subfolders=names)
             for names in batched(sorted(subfolders), count)
         ]
-        return [FolderPiece(self, max(len(loose), len(first)), loose), *pieces]
+        return [FolderPiece(self, max(len(loose), len(first)), self._or_lost(loose)), *pieces]
 
     def walk(self) -> Iterator[Entry]:
         if files.is_s3(self.uri):
@@ -97,9 +98,21 @@ class PhotoFolder:
                     subfolders.append(prefix + each.name)
                 else:
                     found.append(files.on_disk(self.uri, f"{self.uri}/{prefix}{each.name}"))
-        yield from found
+        yield from self._or_lost(found)
         for folder in subfolders:
             yield from self._subfolder(folder, trees)
+
+    def _or_lost(self, entries: list[Entry]) -> list[Entry]:
+        """A followed link that leads nowhere was a folder, unless it is named like a file."""
+        return [
+            Entry(f"{entry.path}/", self._why_left_out(entry.path) or UNREADABLE, 0)
+            if self.follow_links
+            and not entry.version
+            and not (file_kind(entry.path) or re.search(f"{IMAGE_SUFFIX}$", entry.path.lower()))
+            and os.path.islink(f"{self.uri}/{entry.path}")  # noqa: PTH114 (it never raises)
+            else entry
+            for entry in entries
+        ]
 
     def _subfolder(self, folder: str, trees: list[Path]) -> Iterator[Entry]:
         reason, path = self._why_left_out(folder), Path(self.uri, folder)

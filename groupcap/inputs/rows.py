@@ -40,6 +40,7 @@ class Reading:
     one_owner: bool
     position: int  # of the present batch's first row; it rises through the whole input
     skipped: Counter[str] = field(default_factory=Counter)
+    unlisted: list[str] = field(default_factory=list)  # folders that could not be listed
     is_nested: bool = False  # a photo lies two or more folders deep
     has_photos: bool = False  # of a folder
     names_an_image: bool = False

@@ -91,6 +91,7 @@ class Groups:
     sample: Sample
     skipped: Counter[str]
     layout: str | None  # for albums, which of them are compared with each other
+    unlisted: list[str]  # folders that could not be listed, as album ids; `id/...` are under them
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -135,6 +136,7 @@ def make_groups(
         sample=Sample(max(lowest, default=b"")),
         skipped=skipped,
         layout=_layout(source, grouping.one_owner),
+        unlisted=rows.unlisted,
     )
 
 

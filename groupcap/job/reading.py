@@ -50,6 +50,7 @@ _ROWS_OF: dict[Shape, Callable[[Batch, Reading], pa.Table]] = {
 class Rows:
     table: SortedTable
     skipped: Counter[str]
+    unlisted: list[str]
     is_nested: bool  # a folder has photos two or more levels deep
     names_an_image: bool
 
@@ -86,6 +87,7 @@ def _read(job: Job, source: Input, one_owner: bool, schema: pa.Schema) -> Rows:
     return Rows(
         SortedTable(schema, runs),
         skipped,
+        unlisted=sorted({each for reading in notes for each in reading.unlisted}),
         is_nested=any(reading.is_nested for reading in notes),
         names_an_image=any(reading.names_an_image for reading in notes),
     )

@@ -9,7 +9,12 @@ from support.samples import write_jsonl
 from support.sharding import cut_finely
 
 from groupcap import InputError, sizes
+from groupcap.albums.sampling import Sampling
 from groupcap.albums.sidecars import read_sidecar
+from groupcap.inputs.inputs import open_groups
+from groupcap.inputs.options import ReadOptions
+from groupcap.job.grouping import make_groups
+from groupcap.job.job import open_small_job
 from groupcap.storage import files
 
 
@@ -99,6 +104,20 @@ def test_a_folder_that_cannot_be_read_is_named_and_the_rest_goes_on(tmp_path, ca
     assert albums(source) == {"a": ["1.jpg"], "z": ["2.jpg"]}
     assert source.skipped == {"unreadable_folder": 1}
     assert f"{tmp_path}/{name}" in caplog.text
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_followed_link_that_leads_nowhere_is_an_unlisted_folder(tmp_path, monkeypatch, is_large):
+    if is_large:
+        monkeypatch.setattr(sizes, "SMALL_JOB_ROWS", 1)
+    lay_out(tmp_path, "ann/a/1.jpg")
+    for link in ("bob", "ann/b", "ann/a/2.jpg", "ann/Trash"):
+        (tmp_path / link).symlink_to(tmp_path / "unmounted")
+    source = open_groups(tmp_path, ReadOptions.checked(None, None, None, (), True))
+    with open_small_job() as job:
+        groups = make_groups(job, source, Sampling())
+    assert (groups.unlisted, len(groups)) == (["ann/b", "bob"], 1)
+    assert groups.skipped == {"unreadable_folder": 2, "bin": 1}
 
 
 def test_a_raw_file_counts_once_beside_its_jpeg(folder):
