@@ -49,4 +49,5 @@ def _moment(name: str, own: Tags, note: Note | None, sidecar: Tags | None) -> Mo
     if noted.taken and not (taken and abs(taken - noted.taken) <= _TIME_ZONES):
         taken = noted.taken
     source = TABLE if noted.position and not sidecar else GPS
-    return Moment(taken or date_in_name(name), noted.position or own.position, note.place, source)
+    taken = taken or date_in_name(name) or noted.created
+    return Moment(taken, noted.position or own.position, note.place, source)

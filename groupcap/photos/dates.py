@@ -1,6 +1,7 @@
 """When a photo was taken, from a tag or from its file's name. Placeholders are no dates."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 _FIRST_YEAR, _LAST_YEAR = 1826, 2099
@@ -18,6 +19,43 @@ _NAME = re.compile(
     r"(?:(?:[-_ T]| at )(\d\d?(?=[-_.:])|\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)(?:\d{3})?(?:\s?([AP])M)?"
     r"|(\d\d)(\d\d)(\d\d))?(?![\da-f])"
 )
+
+# Tags, by their names in EXIF and in XMP.
+_CAPTURE = ("DateTimeOriginal", "DateCreated")
+_CREATION = ("DateTimeDigitized", "CreateDate")
+_CHANGE = ("DateTime", "ModifyDate")
+_PROGRAM = ("Software", "CreatorTool")
+_SCANNER = re.compile(
+    r"scan|epson(?!.*(?:photopc|r-d1))|perfection|fastfoto|silverfast|photomyne|negative lab"
+    r"|noritsu|frontier|\bsp-?[1-3][05]00\b|pakon|flextight|plustek|reflecta|pacific image|microtek"
+    r"|mustek|doxie|brother|xerox|lexmark|(?:office|desk|laser)jet|\d series",
+    re.IGNORECASE,
+)
+_SCANNED_SOURCES = {"1", "2", "negativeFilm", "positiveFilm", "print"}  # EXIF's, and IPTC's
+_FIRST_SCANS = datetime(1995, 1, 1)
+
+
+def dates_in(tags: Mapping[str, str]) -> tuple[datetime | None, datetime | None]:
+    """When the photo was taken, and when its file was created if that can stand in for it.
+
+    It cannot if a scanner or a program made the file. Scanners write their own day as the date of
+    capture too, so that counts only if it is earlier than the scan: then the owner has set it.
+    """
+
+    def dates(*names: str) -> list[datetime]:
+        return list(filter(None, (date_in_tag(tags.get(name)) for name in names)))
+
+    taken, created = dates(*_CAPTURE), dates(*_CREATION)
+    sources = {tags.get(n, "").rpartition("/")[2] for n in ("FileSource", "DigitalSourceType")}
+    makers = " ".join(tags.get(name, "") for name in ("Make", "Model", *_PROGRAM))
+    if sources & _SCANNED_SOURCES or _SCANNER.search(makers):
+        scanned = max(min(dates(*_CREATION, *_CHANGE), default=_FIRST_SCANS), _FIRST_SCANS)
+        taken, created = [date for date in taken if date.date() < scanned.date()], []
+    elif not any(map(tags.get, _PROGRAM)):
+        created += dates(*_CHANGE)
+    elif not tags.get("Make"):
+        created = []
+    return next(iter(taken), None), next(iter(created), None)
 
 
 def plausible(date: datetime | None) -> datetime | None:

@@ -34,6 +34,7 @@ class Position(NamedTuple):
 class Tags(NamedTuple):
     taken: datetime | None = None  # by the camera's clock
     position: Position | None = None
+    created: datetime | None = None  # of the file; it counts where nothing else gives a date
 
 
 def tags_of(exif: Image.Exif) -> Tags:
