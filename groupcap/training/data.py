@@ -34,7 +34,9 @@ class TrainingData:
         mentions, snapshot = as_mentions(dataset.images), store.snapshot()
         lookup = Lookup(snapshot, ReadPolicy(for_training=True), opt_outs=store.opt_outs())
         found = lookup.answer(mentions, snapshot.outcomes_of(mentions["key"].unique())).found
-        for batch in found.drop_null().sort_by("row").to_batches(_ROWS_A_READ):
+        for batch in (
+            found.select(["mention", "row"]).drop_null().sort_by("row").to_batches(_ROWS_A_READ)
+        ):
             numbers = batch["mention"].to_numpy()
             features[numbers] = snapshot.vectors(batch["row"].to_pylist())
             present[numbers] = True
