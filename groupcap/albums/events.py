@@ -12,12 +12,13 @@ from groupcap.albums.places.gazetteer import kilometres
 from groupcap.albums.places.home import Home
 from groupcap.albums.sampling import Album
 from groupcap.photos.address import ImageRef
-from groupcap.photos.exif import Position
-from groupcap.photos.headers import read_tags
+from groupcap.photos.headers import read_headers
+from groupcap.photos.tags import Position
 
 _LEAST_PHOTOS = 3  # fewer are strays, which are gathered by month
 _PAUSE = timedelta(hours=6)  # ends an event, unless it is a trip
 _PAUSE_ON_A_TRIP = timedelta(hours=40)
+_PAUSE_FAR_AWAY = timedelta(days=4)  # less than lies between two weekends
 _MOVES = ((timedelta(hours=2), 5), (timedelta(minutes=30), 30))  # a pause with so many kilometres
 _SAME_STAY_KM = 30
 _FAR_KM = 100  # from home
@@ -61,21 +62,20 @@ def _events(roll: list[Album], prefix: str, earlier: list[EarlierEvent]) -> Iter
         for photo in filter(None, album.photos)
     }
     photos = sorted(notes)
-    tags = read_tags([photo.address for photo in photos])
-    moments = moments_of([photo.name for photo in photos], tags, [notes[each] for each in photos])
-    shots, undated = dict[tuple[datetime, str], _Shot](), []
-    for photo, moment in zip(photos, moments, strict=True):
-        if moment.taken:  # a photo that lies in two folders counts once
-            same = moment.taken, photo.name.rpartition("/")[2]
-            shots.setdefault(same, _Shot(moment.taken, photo, moment.position))
-        else:
-            undated.append(photo)
-    runs = list(
-        _cut(
-            [shots[each] for each in sorted(shots)],
-            Home.of([each] for each in moments if each.taken),
-        )
-    )
+    headers = read_headers([photo.address for photo in photos])
+    names, tags = [photo.name for photo in photos], [header.tags for header in headers]
+    moments = moments_of(names, tags, [notes[each] for each in photos])
+    seen, shots, undated = set[object](), [], []
+    for photo, header, moment in zip(photos, headers, moments, strict=True):
+        same = moment.taken, photo.name.rpartition("/")[2], header.mark or photo.key
+        if same not in seen:  # a photo that lies in two folders counts once
+            seen.add(same)
+            if moment.taken:
+                shots.append(_Shot(moment.taken, photo, moment.position))
+            else:
+                undated.append(photo)
+    shots.sort(key=lambda shot: shot.taken)
+    runs = _cut(shots, Home.of([each] for each in moments if each.taken))
     events = [run for run in runs if len(run) >= _LEAST_PHOTOS]
     strays = (shot for run in runs if len(run) < _LEAST_PHOTOS for shot in run)
     named = dict(zip(_names(events, earlier), events, strict=True))
@@ -96,8 +96,8 @@ def _events(roll: list[Album], prefix: str, earlier: list[EarlierEvent]) -> Iter
         yield album("undated", undated)
 
 
-def _cut(shots: list[_Shot], home: Home) -> Iterator[list[_Shot]]:
-    """A photo with no position is taken to be where the last one with a position was."""
+def _cut(shots: list[_Shot], home: Home) -> list[list[_Shot]]:
+    """A photo with no position belongs to the outing or the trip that goes on around it."""
     outings: list[list[_Shot]] = []
     located = None
     for shot in shots:
@@ -106,14 +106,15 @@ def _cut(shots: list[_Shot], home: Home) -> Iterator[list[_Shot]]:
             located = None
         outings[-1].append(shot)
         located = shot if shot.position else located
-    event: list[_Shot] = []
+    events: list[list[_Shot]] = []
+    last = None  # the number of the latest event with a position
     for outing in outings:
-        if event and not _is_one_trip(event, outing, home):
-            yield event
-            event = []
-        event += outing
-    if event:
-        yield event
+        events.append(outing)
+        if any(shot.position for shot in outing):
+            if last is not None and _is_one_trip(events[last], outing, home):
+                events[last:] = [list(itertools.chain(*events[last:]))]
+            last = len(events) - 1
+    return events
 
 
 def _has_moved(before: _Shot | None, shot: _Shot) -> bool:
@@ -124,15 +125,19 @@ def _has_moved(before: _Shot | None, shot: _Shot) -> bool:
 
 
 def _is_one_trip(event: list[_Shot], outing: list[_Shot], home: Home) -> bool:
-    """Whether the owner stayed away in between: in one place, or far from a home that is known."""
-    left = next((shot.position for shot in reversed(event) if shot.position), None)
-    reached = next((shot.position for shot in outing if shot.position), None)
-    if not (left and reached) or outing[0].taken - event[-1].taken > _PAUSE_ON_A_TRIP:
-        return False
+    """Whether the owner stayed away in between: in one place, or far from a home that is known.
+
+    Far away, days may pass without a photo, unless home was on the way.
+    """
+    left = next(shot.position for shot in reversed(event) if shot.position)
+    reached = next(shot.position for shot in outing if shot.position)
     if home.has(left) or home.has(reached):
         return False
-    is_far = bool(home.spots) and min(home.distance(left), home.distance(reached)) > _FAR_KM
-    return is_far or bool(kilometres(*left, *reached) <= _SAME_STAY_KM)
+    away = min(home.distance(left), home.distance(reached)) if home.spots else 0
+    pause, moved = outing[0].taken - event[-1].taken, float(kilometres(*left, *reached))
+    if away > _FAR_KM:
+        return pause <= (_PAUSE_FAR_AWAY if moved < away else _PAUSE_ON_A_TRIP)
+    return pause <= _PAUSE_ON_A_TRIP and moved <= _SAME_STAY_KM
 
 
 def _names(events: list[list[_Shot]], earlier: list[EarlierEvent]) -> list[str]:

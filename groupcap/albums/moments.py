@@ -7,7 +7,7 @@ from typing import NamedTuple
 from groupcap.albums.notes import Note
 from groupcap.albums.sidecars import read_sidecar
 from groupcap.photos.dates import date_in_name, plausible
-from groupcap.photos.exif import Position, Tags
+from groupcap.photos.tags import Position, Tags
 from groupcap.storage import files
 
 GPS, TABLE, SIGHT = "gps", "table", "sight"  # as `place_source` says them
@@ -40,12 +40,14 @@ def moments_of(
 def _moment(name: str, own: Tags, note: Note | None, sidecar: Tags | None) -> Moment:
     """A note outranks the camera, since it holds what the owner corrected.
 
-    Where the two differ only by a time zone, the camera's clock is the local one.
+    Where the two differ only by a time zone, the camera's clock is the local one. A sidecar's mere
+    date of creation comes last.
     """
     taken = plausible(own.taken)
     if note is None:
         return Moment(taken or date_in_name(name), own.position)
     noted = sidecar or Tags(note.taken, Position.checked(note.latitude, note.longitude))
+    noted = noted._replace(taken=noted.taken or note.taken)
     if noted.taken and not (taken and abs(taken - noted.taken) <= _TIME_ZONES):
         taken = noted.taken
     source = TABLE if noted.position and not sidecar else GPS

@@ -25,6 +25,10 @@ _CAPTURE = ("DateTimeOriginal", "DateCreated")
 _CREATION = ("DateTimeDigitized", "CreateDate")
 _CHANGE = ("DateTime", "ModifyDate")
 _PROGRAM = ("Software", "CreatorTool")
+_PROGRAM_NAME = re.compile(r"(?i)\b(?!vers|firm)[a-z]{4,}\b")  # a camera gives only its version
+_SCANNED_NAME = re.compile(
+    r"(?i)(?<![a-z])(?:photo|cam)?scan(?:ned|ner|s)?(?![a-z])|^img\d{8}_\d{8}\."
+)
 _SCANNER = re.compile(
     r"scan|epson(?!.*(?:photopc|r-d1))|perfection|fastfoto|silverfast|photomyne|negative lab"
     r"|noritsu|frontier|\bsp-?[1-3][05]00\b|pakon|flextight|plustek|reflecta|pacific image|microtek"
@@ -35,25 +39,30 @@ _SCANNED_SOURCES = {"1", "2", "negativeFilm", "positiveFilm", "print"}  # EXIF's
 _FIRST_SCANS = datetime(1995, 1, 1)
 
 
-def dates_in(tags: Mapping[str, str]) -> tuple[datetime | None, datetime | None]:
+def dates_in(*tags: Mapping[str, str]) -> tuple[datetime | None, datetime | None]:
     """When the photo was taken, and when its file was created if that can stand in for it.
 
     It cannot if a scanner or a program made the file. Scanners write their own day as the date of
     capture too, so that counts only if it is earlier than the scan: then the owner has set it.
     """
 
+    def texts(*names: str) -> list[str]:
+        found = (each.get(name, "").strip(" \0") for each in tags for name in names)
+        return list(filter(None, found))
+
     def dates(*names: str) -> list[datetime]:
-        return list(filter(None, (date_in_tag(tags.get(name)) for name in names)))
+        return list(filter(None, map(date_in_tag, texts(*names))))
 
     taken, created = dates(*_CAPTURE), dates(*_CREATION)
-    sources = {tags.get(n, "").rpartition("/")[2] for n in ("FileSource", "DigitalSourceType")}
-    makers = " ".join(tags.get(name, "") for name in ("Make", "Model", *_PROGRAM))
-    if sources & _SCANNED_SOURCES or _SCANNER.search(makers):
+    sources = {text.rpartition("/")[2] for text in texts("FileSource", "DigitalSourceType")}
+    if sources & _SCANNED_SOURCES or _SCANNER.search(" ".join(texts("Make", "Model", *_PROGRAM))):
         scanned = max(min(dates(*_CREATION, *_CHANGE), default=_FIRST_SCANS), _FIRST_SCANS)
         taken, created = [date for date in taken if date.date() < scanned.date()], []
-    elif not any(map(tags.get, _PROGRAM)):
+    elif any(re.fullmatch(r"\d{4}(-\d\d)?", text) for text in texts(*_CAPTURE)):
+        created = []  # the owner knows only the year or the month
+    elif not any(_PROGRAM_NAME.search(text) for text in texts(*_PROGRAM)):
         created += dates(*_CHANGE)
-    elif not tags.get("Make"):
+    elif not texts("Make"):
         created = []
     return next(iter(taken), None), next(iter(created), None)
 
@@ -71,8 +80,11 @@ def date_in_tag(text: object) -> datetime | None:
 
 
 def date_in_name(name: str) -> datetime | None:
-    """As phones and messengers name their files. A folder's name does not count."""
-    if not (found := _NAME.search(name.partition("?")[0].rpartition("/")[2])):
+    """As phones and messengers name their files. A folder's name does not count, nor a scan's."""
+    name = name.partition("?")[0].rpartition("/")[2]
+    if not (found := _NAME.search(name)) or (
+        int(found[1]) >= _FIRST_SCANS.year and _SCANNED_NAME.search(name)
+    ):
         return None
     year, _, month, day, *clock = found.groups()
     hour, minute, second = (int(part or 0) for part in (clock[:3] if clock[0] else clock[4:]))

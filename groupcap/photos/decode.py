@@ -15,9 +15,10 @@ from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from groupcap import limits
-from groupcap.photos.exif import Position, Tags, tags_in, tags_of
+from groupcap.photos.exif import tags_of
 from groupcap.photos.failures import ImageError, Reason
 from groupcap.photos.formats import JPEG_END, JPEG_START, open_image
+from groupcap.photos.tags import Position, Tags
 
 PngImagePlugin.MAX_TEXT_CHUNK = 32 * 2**20  # Photoshop's XMP outgrows the default
 warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd EXIF and of sizes, both handled here
@@ -176,9 +177,7 @@ def _as_rgb(image: Image.Image, white: float | None) -> Image.Image:
 
 def _read_exif(image: Image.Image) -> tuple[int, Tags]:
     """The orientation and the other tags, as far as they can be read."""
-    orientation, tags = 1, Tags()
+    tags = tags_of(image)
     with suppress(Exception):  # a damaged tag can make Pillow raise anything
-        exif = image.getexif()
-        tags, orientation = tags_of(exif), int(exif.get(ExifTags.Base.Orientation, 1))
-    outer = tags_in(image.info.get("original", b""))
-    return orientation, Tags(outer.taken or tags.taken, outer.position or tags.position)
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1)), tags
+    return 1, tags

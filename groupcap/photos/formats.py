@@ -16,6 +16,7 @@ _FORMATS = ("PNG", "WEBP", "AVIF", "GIF", "TIFF", "BMP", "JPEG2000", "PPM")
 
 JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 _JXL_STREAM, _JXL_BOXES = b"\xff\x0a", b"\x00\x00\x00\x0cJXL "
+_JXL_TAGS = (b"Exif", b"xml ")
 _JXL_RATIOS = (1, 12 / 10, 4 / 3, 3 / 2, 16 / 9, 5 / 4, 2)
 _RAW_STARTS = (b"II", b"MM", b"FUJIFILM", b"\x00MRM")  # most raw files are TIFFs
 _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}  # from LibRaw's numbers to EXIF's
@@ -79,10 +80,10 @@ def _jpeg_xl(data: bytes) -> Image.Image:
     for kind, content in _boxes(data) if data.startswith(_JXL_BOXES) else ():
         if kind in (b"jxlc", b"jxlp") and stream is data:
             stream = content[content.index(_JXL_STREAM) :]
-        elif kind == b"Exif":
-            tags = content
-        elif kind == b"brob" and content.startswith(b"Exif"):
-            tags = bytes(imagecodecs.brotli_decode(content[4:]))
+        elif kind in _JXL_TAGS:
+            tags += content
+        elif kind == b"brob" and content.startswith(_JXL_TAGS):
+            tags += bytes(imagecodecs.brotli_decode(content[4:]))
     if (count := _jpeg_xl_pixels(stream)) > limits.PIXELS:
         raise Image.DecompressionBombError(f"{count:,} is more than {limits.PIXELS:,} pixels")
     pixels = np.asarray(imagecodecs.jpegxl_decode(data, index=0, numthreads=1))

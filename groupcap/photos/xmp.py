@@ -7,7 +7,7 @@ from xml.parsers.expat import ExpatError
 from defusedxml import expatbuilder
 
 from groupcap.photos.dates import dates_in
-from groupcap.photos.exif import Position, Tags
+from groupcap.photos.tags import Position, Tags
 
 _ROOT = re.compile(rb"<(\w{1,20}:RDF)\b")
 _DEGREES = re.compile(r"([-+]?[\d.]+(?:,[\d.]+){0,2})\s*([NSEW]?)[A-Za-z]*")

@@ -1,10 +1,14 @@
+import pytest
 from PIL import Image
+from support.aws import amazon, moto  # noqa: F401
 from support.libraries import (
     BAKING,
     FLORENCE,
     LEEDS,
+    PARIS,
     RIDE,
     ROME,
+    SYDNEY,
     Library,
     add_album,
     tagged,
@@ -14,7 +18,8 @@ from support.reading import GroupsIn
 from support.samples import write_jsonl
 from support.sharding import cut_finely
 
-from groupcap.storage import files
+from groupcap.errors import RunError
+from groupcap.storage import files, retries
 
 THREE = [None] * 3
 
@@ -84,3 +89,47 @@ def test_an_event_keeps_its_id_and_title_when_earlier_photos_arrive(tmp_path):
     assert titles(after) == titles(before)
     assert after["2025-07-14"]["suggested_summary"].startswith("6 photos over two days in Rome")
     assert library.summary.deleted == 0
+
+
+def test_photos_that_share_only_a_name_and_a_day_all_count(tmp_path):
+    for n in range(5):
+        picture = Image.new("RGB", (16, 16), (60 * min(n, 3), 0, 0))  # the last is a copy
+        files.write(f"{tmp_path}/{n}/original.jpg", tagged(picture))
+    rows = [
+        {"owner": owner, "image": f"{root}/{n}/original.jpg", "taken": "2025-07-14"}
+        for owner, root in (("ann", tmp_path), ("bob", "https://photos.invalid"))
+        for n in range(5)
+    ]
+    table = write_jsonl(tmp_path / "roll.jsonl", rows)
+    assert events(table) == {"ann/2025-07-14": 4, "bob/2025-07-14": 5}
+
+
+@pytest.mark.parametrize(
+    ("days", "found"),
+    [
+        ({1: ROME, 2: ROME, 5: ROME, 7: FLORENCE}, {1: 12}),
+        ({1: ROME, 2: None, 3: None, 4: ROME, 5: None}, {1: 12, 5: 3}),
+        ({1: ROME, 2: LEEDS, 4: ROME}, {1: 3, 2: 3, 4: 3}),
+        ({5: ROME, 6: ROME, 9: None, 12: ROME}, {5: 6, 9: 3, 12: 3}),
+        ({1: PARIS, 4: SYDNEY}, {1: 3, 4: 3}),
+    ],
+    ids=["days off", "days with no position", "home between", "two weekends", "two trips"],
+)
+def test_a_trip_outlasts_days_without_photos_or_positions(tmp_path, days, found):
+    for month in (1, 2, 3, 4):
+        add_album(tmp_path / f"home {month}", THREE, f"2025-0{month}-10", LEEDS)
+    for day, position in days.items():
+        add_album(tmp_path / str(day), THREE, f"2025-07-{day:02}", position)
+    july = {int(name[-2:]): n for name, n in events(tmp_path).items() if "-07-" in name}
+    assert july == found
+
+
+def test_an_archived_or_empty_photo_stops_nothing_and_an_outage_does(amazon, monkeypatch):  # noqa: F811
+    add_album(f"{amazon.uri}/roll", THREE, "2025-07-14")
+    amazon.put("roll/IMG_20250714_103000.jpg", tagged(), StorageClass="GLACIER")
+    amazon.put("roll/empty.jpg", b"")
+    assert events(f"{amazon.uri}/roll") == {"2025-07-14": 4, "undated": 1}
+    monkeypatch.setattr(retries, "OUTAGE_SECONDS", 0)
+    amazon.fault = lambda method, path: 500 if path.endswith(".jpg") else None
+    with pytest.raises(RunError, match=r"500|InternalError"):
+        events(f"{amazon.uri}/roll")

@@ -4,15 +4,17 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import ExifTags, Image, ImageFilter
+from PIL import ExifTags, Image, ImageFilter, PngImagePlugin
 from support.libraries import CANYONS, SYDNEY, tagged
 from support.samples import encoded
+from support.xmp import packet
 
 from groupcap.photos.dates import date_in_name
 from groupcap.photos.decode import decode
 from groupcap.photos.exif import tags_in
 from groupcap.photos.facts import facts_of
 from groupcap.photos.failures import ImageError, Reason
+from groupcap.photos.headers import read_headers
 
 TAG = ExifTags.Base
 
@@ -56,6 +58,9 @@ def test_placeholder_dates_are_ignored_and_other_tags_used(tags, taken):
         ("2021-07-04/IMG_1234.jpg", "None"),
         ("3f20220121ab.jpg", "None"),
         ("IMG_20221399.jpg", "None"),
+        ("Scan_20230312_0001.jpg", "None"),
+        ("img20230312_14001234.jpg", "None"),
+        ("Tuscany 2021-07-04.jpg", "2021-07-04 00:00:00"),
     ],
 )
 def test_a_date_in_a_name(name, taken):
@@ -112,7 +117,7 @@ def test_a_raw_file_gives_its_preview():
         (306, "s", 0, "2021:07:04 10:00:00"),
     ]
     with tifffile.TiffWriter(content := io.BytesIO()) as file:
-        file.write(preview, subfiletype=1, subifds=1, extratags=tags, metadata=None)
+        file.write(preview, subfiletype=1, subifds=1, extratags=tags, metadata=None, software=False)
         mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
         file.write(
             np.zeros((600, 800), np.uint16), photometric="cfa", extratags=mosaic, metadata=None
@@ -120,3 +125,75 @@ def test_a_raw_file_gives_its_preview():
     photo = decode(content.getvalue(), 224)
     assert abs(photo.pixels - decode(tagged(CANYONS[0]), 224).pixels.astype(int)).mean() < 3
     assert str(photo.taken) == "2021-07-04 10:00:00"
+
+
+def both_readings(tmp_path, content):
+    """As the store keeps them, which must be as `--events` reads them."""
+    (tmp_path / "photo").write_bytes(content)
+    photo, (header,) = decode(content, 32), read_headers([f"{tmp_path}/photo"])
+    assert (photo.taken, photo.position) == header.tags[:2]
+    return photo
+
+
+SCAN_DAY, OWN_DAY = "2023:03:12 14:00:00", "1998:06:01 12:00:00"
+ALL_DATES = ("DateTime", "DateTimeDigitized", "DateTimeOriginal")
+
+
+@pytest.mark.parametrize(
+    ("tags", "values", "year"),
+    [
+        *(({"Make": "EPSON", name: SCAN_DAY}, {}, None) for name in ALL_DATES),
+        ({"Make": "Canon", "Model": "CanoScan 9000F", "DateTimeOriginal": SCAN_DAY}, {}, None),
+        ({"Make": "Maker", "FileSource": b"\x02", "DateTimeOriginal": SCAN_DAY}, {}, None),
+        ({"Make": "Maker", "Software": "GIMP 2.10", "DateTime": SCAN_DAY}, {}, None),
+        ({"Software": "Adobe Photoshop", "DateTimeDigitized": SCAN_DAY}, {}, None),
+        ({"Software": "VueScan"}, {"xmp:CreateDate": SCAN_DAY}, None),
+        ({"DateTime": SCAN_DAY}, {"photoshop:DateCreated": "1962"}, None),
+        ({"Make": "EPSON", "DateTime": SCAN_DAY, "DateTimeOriginal": OWN_DAY}, {}, 1998),
+        ({"Make": "EPSON", **dict.fromkeys(ALL_DATES, "1962:06:01 12:00:00")}, {}, 1962),
+        (
+            {"Make": "EPSON", **dict.fromkeys(ALL_DATES, SCAN_DAY)},
+            {"exif:DateTimeOriginal": OWN_DAY},
+            1998,
+        ),
+        ({"DateTime": SCAN_DAY}, {"photoshop:DateCreated": OWN_DAY}, 1998),
+        ({"Make": "Maker", "Software": "Ver.1.02", "DateTime": OWN_DAY}, {}, 1998),
+    ],
+)
+def test_the_day_of_scanning_or_editing_is_not_the_photo_s(tmp_path, tags, values, year):
+    (exif := Image.Exif()).update({TAG[name]: value for name, value in tags.items()})
+    content = encoded(Image.new("RGB", (64, 64)), exif=exif, xmp=packet(values))
+    assert getattr(both_readings(tmp_path, content).taken, "year", None) == year
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+def test_embedded_xmp_gives_the_date_and_position(tmp_path, format):
+    place = {"exif:GPSLatitude": "33,51.408S", "exif:GPSLongitude": "151,12.918E"}
+    xml = packet({"xmp:CreateDate": "2022-01-10T15:00:00", **place})
+    (text := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", xml.decode())
+    options = {
+        "PNG": {"pnginfo": text},
+        "TIFF": {"tiffinfo": {TAG.XMLPacket: xml}, "compression": "tiff_lzw"},  # tags at the end
+    }.get(format, {"xmp": xml})
+    noise = Image.effect_noise((64, 64) if format == "AVIF" else (900, 700), 90).convert("RGB")
+    photo = both_readings(tmp_path, encoded(noise, format, **options))
+    assert str(photo.taken) == "2022-01-10 15:00:00"
+    assert photo.position == pytest.approx(SYDNEY, abs=1e-4)
+
+
+def test_a_cr3_file_has_its_date_and_position_in_separate_boxes():
+    def box(kind, content):
+        if isinstance(content, dict):
+            (exif := Image.Exif()).update(content)
+            content = exif.tobytes().removeprefix(b"Exif\0\0")
+        return (8 + len(content)).to_bytes(4) + kind + content
+
+    parts = (
+        box(b"CMT1", {TAG.Make: "Canon", TAG.DateTime: SCAN_DAY})
+        + box(b"CMT2", {TAG.DateTimeOriginal: OWN_DAY})
+        + box(b"CMT3", {1: 7})
+        + box(b"CMT4", {1: "S", 2: (33.0, 51.0, 24.5), 3: "E", 4: (151.0, 12.0, 55.1)})
+    )
+    tags = tags_in(box(b"ftyp", b"crx \0\0\0\1") + box(b"moov", box(b"uuid", bytes(16) + parts)))
+    assert tags.taken.year == 1998
+    assert tags.position == pytest.approx(SYDNEY, abs=1e-4)

@@ -2,7 +2,7 @@ import pytest
 from support.xmp import packet
 
 from groupcap.photos import xmp
-from groupcap.photos.exif import Tags
+from groupcap.photos.tags import Tags
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
