@@ -13,6 +13,8 @@ _ROUNDED = re.compile(r"-?\d([.,]\d+)?[Ee]\+\d\d")
 _QUOTED_ITEM = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _LIST = re.compile(rf"\[\s*(?:{_QUOTED_ITEM}(?:\s*,\s*{_QUOTED_ITEM})*+)?\s*\]")
 _EXACT_FLOATS = 2**53
+_LONGEST_VALUE = 300
+_MARKS = str.maketrans("\u2212\u2010\u2013\u2014", "----", "\u200b\u200e\u200f\u202a\u202c\ufeff")
 
 
 class BadCell(Exception):
@@ -59,6 +61,14 @@ def words(cell: Any) -> str | None:
     """What a person wrote, with one form for each accent and for white space."""
     value = text(cell)
     return value and " ".join(unicodedata.normalize("NFC", value).split())
+
+
+def plain(cell: Any) -> str:
+    """A number or a date as text, less what keyboards and spreadsheets add. Empty if too long."""
+    if len(value := str(cell)) > _LONGEST_VALUE:
+        return ""
+    value = " ".join(unicodedata.normalize("NFKC", value).translate(_MARKS).split())
+    return value[2:-1] if value[:2] == '="' else value.removeprefix("'")
 
 
 def sentences(cell: Any) -> list[str]:

@@ -105,7 +105,11 @@ def _as_text(cell: Any) -> str:
         case int() | float() if abs(value) >= 10**_EXACT_DIGITS:
             return f"{value:.{_EXACT_DIGITS - 1}E}"  # in this form, a rounded id is refused
         case int() | float() if fixed := _FIXED_DIGITS.fullmatch(cell.number_format):
-            return f"{value:0{len(fixed[0]) + (value < 0)}.{len(fixed[2] or '')}f}"
+            shown, exact = (
+                f"{value:0{len(fixed[0]) + (value < 0)}.{len(fixed[2] or '')}f}",
+                f"{value:.{_EXACT_DIGITS}G}",
+            )
+            return shown if float(shown) == float(exact) else exact  # a format may hide digits
         case int() | float():
             return f"{value:.{_EXACT_DIGITS}G}"
         case datetime.datetime():
