@@ -21,6 +21,8 @@ _EMPTY = _FILLERS | listed("""a all and android apple canon cell default desktop
     telegram the timeline to user owner various with january february march april may june july
     august september october november december jan feb mar apr jun jul aug sep sept oct nov dec
     neuer ordner nouveau dossier nueva carpeta nuova cartella fotos bilder von""")
+_SOURCES = _FILLERS | listed("""archive bilder documents fotos from icloud instagram lightroom my
+    new old saved scan scanned scans screenshots takeout telegram videos wallpapers""")
 _EDGES = _FILLERS | listed("of from in at to and on with")
 _LEAD_IN = re.compile(r"^(day )?(at|in|by|along) (the )?| visit$")
 _YEAR = re.compile(r"(?<!\w)((?:19|20)\d\d)(?:\d{4})?(?!\w)")
@@ -63,6 +65,11 @@ def read_name(name: str) -> Name:
     *_, run, occasion = max(meant, key=lambda each: each[:2], default=(0, 0, [], None))
     is_own_word = bool(occasion and " ".join(run) in occasion.named and len(run[0]) > 8)
     return Name(text, occasion, is_own_word or not {*run}.issuperset(telling), year)
+
+
+def is_generic(name: str) -> bool:
+    """Whether it names a kind of pictures, as "Scans" and "Camera Roll" do, and so no person."""
+    return set(re.split("[ _-]", name.lower())) <= _SOURCES
 
 
 def place_in(name: Name) -> str | None:

@@ -10,14 +10,23 @@ from typing import Any
 
 import pyarrow as pa
 
-from groupcap.albums import exports, sidecars
+from groupcap.albums import exports, owners, sidecars
 from groupcap.albums.notes import table_notes, without_coordinates
 from groupcap.albums.sampling import Album
+from groupcap.apps import icloud
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
 from groupcap.inputs.file_kinds import RAW
 from groupcap.inputs.photo_folder import UNREADABLE, count_skipped, files_in
-from groupcap.inputs.rows import IMAGE_COLUMNS, GroupRows, Reading, make_rows, own_columns, sort_key
+from groupcap.inputs.rows import (
+    IMAGE_COLUMNS,
+    GroupRows,
+    Reading,
+    TopFolder,
+    make_rows,
+    own_columns,
+    sort_key,
+)
 from groupcap.photos.address import ImageRef
 
 LOOSE = "."  # the album of the photos that lie in the root itself
@@ -35,29 +44,37 @@ def folder_rows(batch: Batch, reading: Reading) -> pa.Table:
     """
 
     @cache
-    def key_of(folder: str, is_photo: bool) -> str:
-        names = [name for name in exports.joined_parts(folder).split("/") if name not in ("", ".")]
-        reading.is_nested |= is_photo and len(names) > 1
-        return sort_key(*names)
+    def names_of(folder: str) -> list[str]:
+        return [n for n in exports.joined(folder, reading.apart).split("/") if n not in ("", ".")]
 
     count_skipped(batch, reading.skipped)
-    keys, roles, kept = [], list[bool | None](), []
+    folders, roles, kept = [], list[bool | None](), []
     for path, kind in zip(batch.columns["path"], batch.columns["kind"], strict=True):
         folder, role = path.rpartition("/")[0], None
         if kind == RAW:
             folder, role = _RAW_SUBFOLDER.sub("", folder), True
-        elif kind == "other" and exports.is_icloud_list(path):
-            folder, role = f"{folder.rpartition('/')[0]}/Photos", False
+        elif kind == "other" and (described := icloud.folder_of(path)) is not None:
+            folder, role = described, False
         elif kind == "sidecar" and path.lower().endswith(sidecars.SUFFIXES):
             role = False
         elif kind == UNREADABLE:
-            reading.unlisted.append(exports.joined_parts(f"{folder}/").rstrip("/"))
+            reading.unlisted += exports.albums_under(folder, reading.apart)
         kept.append(kind is None or role is not None)
         if kept[-1]:
-            keys.append(key_of(folder, role is not False))
+            folders.append(folder)
             roles.append(role)
-    reading.has_photos |= any(role is not False for role in roles)
-    return make_rows(keys, files_in(batch.where(kept)), {}, roles)
+    reading.parts |= exports.parts_in(batch.columns["path"])
+    found, firsts = files_in(batch.where(kept)), dict[str, str]()
+    for folder, role, file in zip(folders, roles, found, strict=True):
+        if role is not False:
+            firsts[folder] = min(firsts.get(folder, file.address), file.address)
+    for folder, photo in firsts.items():
+        names = names_of(folder)
+        reading.has_photos = True
+        reading.is_nested |= len(names) > 1
+        owners.note(reading.top_folders, "".join(names[:1]), TopFolder(len(names) > 1, photo))
+    keys = {folder: sort_key(*names_of(folder)) for folder in set(folders)}
+    return make_rows([keys[folder] for folder in folders], found, {}, roles)
 
 
 def folder_albums(
@@ -68,21 +85,12 @@ def folder_albums(
         names = json.loads(rows.sort_key)
         owner = "" if one_owner else next(iter(names), None)
         album = Album("/".join(names) or LOOSE, owner, rows.images, {}, "/".join(names[-1:]))
-        if rows.is_target.count(None) == len(rows.images):
-            yield album
-            continue
         photos, raws, others = (
             [f for f, has in zip(rows.images, rows.is_target, strict=True) if f and has is role]
             for role in (None, True, False)
         )
         photos += _without_twins(raws, photos, skipped)
-        album = album._replace(photos=photos, note_of=sidecars.sidecar_notes(others))
-        if lists := [each for each in others if exports.is_icloud_list(each.name)]:
-            for name, members in exports.icloud_albums(photos, lists, skipped):
-                own_id = "/".join([*names[:-1], "Albums", name]) if name else album.id
-                yield album._replace(id=own_id, photos=members, name=name or "")
-        elif photos:
-            yield album
+        yield from exports.albums_in(album, photos, others, skipped)
 
 
 def table_rows(batch: Batch, reading: Reading) -> pa.Table:

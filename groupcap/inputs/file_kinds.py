@@ -25,7 +25,8 @@ _SYSTEM_NAMES = {
 # Folders whose pictures are no albums. "Bin" alone could be an owner's name.
 _NO_ALBUMS = {
     "bin": "recently deleted|@recycle|recycle[rd]|recycle bin|network trash folder|trash"
-    "|papierkorb|corbeille|papelera|cestino|lixeira|prullenbak|google [^/]*/(bin|locked folder)",
+    "|papierkorb|corbeille|papelera|cestino|lixeira|prullenbak|google [^/]*/bin"
+    "|zuletzt gelöscht|supprimés récemment|eliminados recientemente|eliminati di recente",
     "snapshots": r"[#@~]snapshots?|@recently-snapshot|backups\.backupdb",
     "thumbnails": "[_@]*thumb(nail)?s|@__thumb|ipod photo cache",
     "library": r"[^/]*\.(photos?library|migratedphotolibrary|aplibrary|lrdata|lrlibrary|lrcat-data"
@@ -47,12 +48,11 @@ def file_kind(path: str) -> str | None:
     return _KIND_OF_SUFFIX.get(suffix) if dot else None
 
 
-def folder_kind(folder: str, root: str) -> str | None:
-    """What a folder under `root` is instead of albums. The root itself is read, whatever it is."""
+def folder_kind(folder: str) -> str | None:
+    """What a folder under the root is instead of albums. The root is read, whatever it is."""
     if file_kind(f"{folder}/") == "system":
         return "system"
-    top = root.rpartition("/")[2].lower()
-    found = _NO_ALBUM.search(f"{top if top.startswith('google ') else ''}/{folder.lower()}/")
+    found = _NO_ALBUM.search(f"{_folded(folder)}/")
     return found.lastgroup if found else None
 
 

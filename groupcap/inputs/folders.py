@@ -15,6 +15,7 @@ from groupcap.storage.files import Entry
 
 _TABLE = re.compile(r".*\.((csv|tsv|jsonl|ndjson|json|parquet)(\.gz)?|xlsx)", re.IGNORECASE)
 _PHOTO = re.compile(IMAGE_SUFFIX)
+_OF_PHOTOS = re.compile(r"(?i:\.json)$|(^|/)(Albums/|Memories/|Photo Details)[^/]*\.csv$")
 _GLANCE = 5000  # files
 
 
@@ -42,12 +43,12 @@ def list_tables(root: str) -> list[str]:
 def glance(folder: PhotoFolder) -> tuple[bool, str | None]:
     """Judging by the first files: whether there are photos, and one table if there is any.
 
-    Among photos a JSON file is no table, since photo services write one beside each photo.
+    Among photos, the JSON files and lists that photo services write beside them are no tables.
     """
     entries = list(itertools.islice(folder.walk(), _GLANCE))
     tables = (entry.path for entry in entries if _has_rows(entry))
     has_photos = any(map(is_photo_kind, folder.kinds(entries)))
-    table = next((t for t in tables if not (has_photos and t.lower().endswith(".json"))), None)
+    table = next((t for t in tables if not (has_photos and _OF_PHOTOS.search(t))), None)
     return has_photos, table and f"{folder.uri}/{table}"
 
 

@@ -87,7 +87,7 @@ class PhotoFolder:
     def _why_left_out(self, folder: str) -> str | None:
         if folder and is_excluded(folder, self.exclude):
             return EXCLUDED
-        return folder_kind(folder, self.uri) or file_kind(f"{folder}/")
+        return folder_kind(folder) or file_kind(f"{folder}/")
 
     def _contents(self, prefix: str, trees: list[Path]) -> Iterator[Entry]:
         """`trees` has the root, and the target of each link that was followed to get here."""

@@ -32,6 +32,16 @@ _BEFORE_TYPE, _JSON = "\x1f", "json"
 _NO_IMAGE = (None,) * len(IMAGE_SCHEMA)
 
 
+class TopFolder(NamedTuple):
+    """One that lies in the root, and has photos in or under it."""
+
+    is_nested: bool  # it has photos in subfolders
+    photo: str  # the first of their addresses
+
+    def merged(self, other: "TopFolder") -> "TopFolder":
+        return TopFolder(self.is_nested or other.is_nested, min(self.photo, other.photo))
+
+
 @dataclass
 class Reading:
     """What a task needs while it turns batches into rows, and what it notes on the way."""
@@ -39,8 +49,11 @@ class Reading:
     image_root: str | None
     one_owner: bool
     position: int  # of the present batch's first row; it rises through the whole input
+    apart: Mapping[str, str] = field(default_factory=dict)  # parts of exports: each one's export
     skipped: Counter[str] = field(default_factory=Counter)
     unlisted: list[str] = field(default_factory=list)  # folders that could not be listed
+    parts: set[str] = field(default_factory=set)  # of exports
+    top_folders: dict[str, TopFolder] = field(default_factory=dict)  # "" is the root itself
     is_nested: bool = False  # a photo lies two or more folders deep
     has_photos: bool = False  # of a folder
     names_an_image: bool = False

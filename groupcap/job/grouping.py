@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from groupcap import sizes
+from groupcap.albums import owners
 from groupcap.albums import reading as albums
 from groupcap.albums.events import EarlierEvent, events_of, id_prefix
 from groupcap.albums.sampling import MOST_SIBLINGS, Album, Sampling, album_groups
@@ -22,7 +23,7 @@ from groupcap.inputs.inputs import Input
 from groupcap.inputs.rows import by_group
 from groupcap.job.job import Job, open_small_job
 from groupcap.job.own_columns import own_arrays, unified
-from groupcap.job.reading import Rows, read_rows
+from groupcap.job.reading import Rows, is_read_here, read_rows
 from groupcap.job.sample import Sample, lowest_hashes, lowest_of
 from groupcap.job.shards import Shard, as_tables
 from groupcap.progress import Progress
@@ -122,8 +123,9 @@ def make_groups(
         grouping = replace(grouping, earlier=earlier)
     made, lowest, skipped = [], list[bytes](), rows.skipped
     task = partial(_make_shard, job.work, grouping)
+    here = source.shape == PHOTO_FILES and is_read_here(job, source)  # for the sidecars
     with Progress("making", None, "groups") as progress:
-        for each, hashes in job.workers.map(task, range(len(ranges)), ranges):
+        for each, hashes in job.workers.map(task, range(len(ranges)), ranges, here=here):
             made.append(each)
             lowest, skipped = lowest_of(lowest, hashes), skipped + each.skipped
             progress.advance(len(each.shard))
@@ -135,7 +137,7 @@ def make_groups(
         ids=SortedTable(GROUP_IDS, [each.ids for each in made]),
         sample=Sample(max(lowest, default=b"")),
         skipped=skipped,
-        layout=_layout(source, grouping.one_owner),
+        layout=_layout(source, rows, grouping.one_owner),
         unlisted=rows.unlisted,
     )
 
@@ -151,7 +153,7 @@ def load_groups(source: Input, sampling: Sampling, only_labelled: bool = False) 
     with open_small_job() as job:
         rows, grouping, ranges = _plan(job, source, sampling, only_labelled)
         groups = [group for each in ranges for group in grouping.groups(each.read(), rows.skipped)]
-    return LoadedGroups(groups, rows.skipped, _layout(source, grouping.one_owner))
+    return LoadedGroups(groups, rows.skipped, _layout(source, rows, grouping.one_owner))
 
 
 def _plan(
@@ -162,7 +164,7 @@ def _plan(
     for column in ("album", "session", "image"):
         if rows.skipped[f"no_{column}"] and not rows.names_an_image:
             raise InputError(f"{source.uri} gives no groups: its column {column} is blank")
-    one_owner = sampling.one_owner or (source.shape == PHOTO_FILES and not rows.is_nested)
+    one_owner = sampling.one_owner or (source.shape == PHOTO_FILES and _is_one_persons(rows))
     cuts = rows.table.cuts(sizes.rows_a_shard(len(rows.table)))
     if source.kind == "albums" and sampling.events:  # all of an owner's photos stay together
         cuts = sorted({albums.owner_prefix(key, one_owner) or key for key in cuts})
@@ -172,21 +174,27 @@ def _plan(
     return rows, grouping, list(rows.table.ranges(cuts))
 
 
+def _is_one_persons(rows: Rows) -> bool:
+    """Whether a folder's top-level folders are something other than owners."""
+    is_an_export = rows.is_an_export and len(rows.top_folders) > 1
+    return not rows.is_nested or is_an_export or owners.are_sorted_by_date(rows.top_folders)
+
+
 def _between_owners(job: Job, rows: SortedTable, cuts: list[str], one_owner: bool) -> list[str]:
     """Move the cuts so that albums that are compared with each other stay together.
 
     An owner that spans several cuts is large. Workers list its albums, and it is cut where one set
     of siblings ends and the next begins.
     """
-    moved, owners, ranges = set[str](), list[str](), list[Range]()
+    moved, large, ranges = set[str](), list[str](), list[Range]()
     for owner, keys in itertools.groupby(cuts, lambda key: albums.owner_prefix(key, one_owner)):
         inside = list(keys)
         moved.update(inside if owner is None else [owner])
         if owner is not None and len(inside) > 1:
             bounds = itertools.pairwise([owner, *inside, owner + _AFTER_ANY_NAME])
             ranges += itertools.starmap(rows.between, bounds)
-            owners += [owner] * (len(inside) + 1)
-    listed = zip(owners, job.workers.map(_list_albums, ranges), strict=True)
+            large += [owner] * (len(inside) + 1)
+    listed = zip(large, job.workers.map(_list_albums, ranges), strict=True)
     for _, parts in itertools.groupby(listed, lambda pair: pair[0]):
         names = itertools.chain.from_iterable(part for _, part in parts)
         moved.update(itertools.islice(names, 0, None, MOST_SIBLINGS))
@@ -213,10 +221,11 @@ def _make_shard(
     return made, lowest_hashes(table["group_id"])
 
 
-def _layout(source: Input, one_owner: bool) -> str | None:
+def _layout(source: Input, rows: Rows, one_owner: bool) -> str | None:
     if source.kind != "albums" or not source.pieces:
         return None
-    if one_owner:
+    # An export in one top-level folder is that one owner's, so its events' ids start with it.
+    if one_owner or rows.is_an_export:
         return "one owner"
     if source.shape == PHOTO_FILES:
         return "owner/album"

@@ -166,8 +166,9 @@ def takeout(latitude, longitude):
         ("a.json", "[1, 2]", "None", None),
         (
             "a.XMP",
-            '<x exif:DateTimeOriginal="2021-03-04T05:06:07+01:00" exif:GPSLatitude="33,30.0S">'
-            "<exif:GPSLongitude>70,15,0W</exif:GPSLongitude></x>",
+            '<rdf:RDF><rdf:Description exif:DateTimeOriginal="2021-03-04T05:06:07+01:00" '
+            'exif:GPSLatitude="33,30.0S"><exif:GPSLongitude>70,15,0W</exif:GPSLongitude>'
+            "</rdf:Description></rdf:RDF>",
             "2021-03-04 05:06:07",
             (-33.5, -70.25),
         ),

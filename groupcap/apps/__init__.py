@@ -1,0 +1,1 @@
+"""What photo apps export: one file for each."""
