@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -13,7 +13,11 @@ from groupcap.errors import RunError
 
 def data_dir() -> Path:
     """The folder for what is costly to make again: features, checkpoints, MLflow's database."""
-    return _folder("GROUPCAP_HOME", platformdirs.user_data_path("groupcap"))
+    folder = _folder("GROUPCAP_HOME", platformdirs.user_data_path("groupcap"))
+    with suppress(OSError):  # whatever writes there says what is wrong
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (folder / "features").chmod(0o700)  # the default store, which holds exact positions
+    return folder
 
 
 def cache_dir() -> Path:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from groupcap import limits
-from groupcap.errors import InputError
+from groupcap.errors import InputError, RunError
 from groupcap.inputs import cells
 from groupcap.photos.address import IMAGE_SUFFIX, ImageRef, key_of
 from groupcap.photos.members import Member
@@ -45,10 +45,9 @@ def find_shards(uri: str) -> list[str]:
     paths = (entry.path for entry in files.walk(uri)) if files.is_folder(uri) else ()
     shards = [f"{uri}/{path}" for path in paths if _SHARD.fullmatch(path) and path[0] not in "._"]
     # A folder may hold a table beside the archive that its photos came in.
-    for first in shards[:1]:
-        with suppress(InputError), closing(_samples(first, None)) as samples:
-            if any(each.images and each.captions for each in itertools.islice(samples, _GLANCE)):
-                return shards
+    with suppress(InputError), closing(_unarchived(shards, None, Counter())) as samples:
+        if any(each.images and each.captions for each in itertools.islice(samples, _GLANCE)):
+            return shards
     return []
 
 
@@ -57,7 +56,7 @@ def read_shards(
 ) -> Iterator[tuple[ImageRef | bytes, list[str]]]:
     """Each image with its captions. An image in a compressed shard comes as its bytes."""
     has_captions = False
-    for sample in (sample for shard in shards for sample in _samples(shard, encoding)):
+    for sample in _unarchived(shards, encoding, skipped):
         if sample.images and sample.captions:
             has_captions = True
             yield sample.images[0], sample.captions
@@ -77,6 +76,20 @@ def _expanded(pattern: str) -> list[str]:
     if not 0 < len(numbers) <= _MOST_SHARDS:
         raise InputError(f"{pattern} must name from 1 to {_MOST_SHARDS:,} shards")
     return [pattern.replace(braces[0], f"{n:0{len(braces[1])}}", 1) for n in numbers]
+
+
+def _unarchived(
+    shards: list[str], encoding: str | None, skipped: Counter[str]
+) -> Generator[_Sample, None, None]:
+    """The samples of the shards that are not archived. There must be such a shard."""
+    reason = "shards are archived; restore them in S3"
+    for shard in shards:
+        try:
+            yield from _samples(shard, encoding)
+        except RunError as error:
+            skipped[reason] += 1
+            if not files.is_archived(error) or skipped[reason] == len(shards):
+                raise
 
 
 def _samples(shard: str, encoding: str | None) -> Generator[_Sample, None, None]:

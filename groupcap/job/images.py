@@ -1,18 +1,18 @@
 """Stage: mentions of images -> their rows in the store, once the missing ones are embedded."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from lance.commit import CommitConflictError
 
 from groupcap import sizes
 from groupcap.errors import GroupcapError, RunError
 from groupcap.job.job import Job
-from groupcap.photos.address import stored_addresses
-from groupcap.photos.facts import UNREADABLE
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, counted, log
 from groupcap.storage.scratch import batched
@@ -23,13 +23,12 @@ from groupcap.store.lookup import (
     FAILURES,
     FOUND,
     MENTIONS,
-    MOVED,
+    STALE,
     TO_READ,
-    WITHOUT_FACTS,
     Lookup,
     Totals,
 )
-from groupcap.store.old_rows import with_facts
+from groupcap.store.stale import read_again
 from groupcap.store.table import OUTCOME_SCHEMA, FeatureStore, Snapshot
 from groupcap.store.writer import StoreWriter
 from groupcap.summaries import ImageCounts
@@ -37,8 +36,7 @@ from groupcap.summaries import ImageCounts
 WANTED = pa.schema({"key": pa.string()})
 
 _EXAMPLES = 5
-_COPIES_A_COMMIT = 4096
-_FACTS_A_TASK = 256
+_STALE_A_TASK = 256
 _TASKS_AT_A_TIME = 4096  # whose addresses the driver holds
 
 
@@ -50,8 +48,7 @@ class _Saved:
     found: Run
     to_read: Run
     failures: Run
-    moved: Run
-    without_facts: Run
+    stale: Run
     known_good: dict[str, list[str]]
     local_example: str | None
 
@@ -60,9 +57,15 @@ class Images:
     """A job's images, and what the store has for them. Workers share the look-up by key."""
 
     def __init__(
-        self, job: Job, mentions: SortedTable, store: FeatureStore, policy: ReadPolicy
+        self,
+        job: Job,
+        mentions: SortedTable,
+        store: FeatureStore,
+        policy: ReadPolicy,
+        wants_facts: bool = False,
     ) -> None:
-        self.store, self.policy = store, policy
+        self.store, self.policy, self._wants_facts = store, policy, wants_facts
+        self._has_read_stale = False
         self._job, self._mentions = job, mentions
         self._cuts = mentions.cuts(sizes.rows_a_join(len(mentions)))
         self._tried: list[list[Run]] = [[] for _ in range(len(self._cuts) + 1)]  # by range
@@ -70,10 +73,8 @@ class Images:
         self._look_up()
 
     def embed_missing(self) -> None:
-        """With nothing to read, this needs neither Ray nor the encoder.
-
-        There is one round of reading, unless a sample of moved images proves to be other photos.
-        """
+        """With nothing to read, this needs neither Ray nor the encoder."""
+        self.read_stale()
         while len(self._to_read):
             self.read()
 
@@ -85,23 +86,30 @@ class Images:
         for tried, run in zip(self._tried, runs, strict=True):
             tried.append(run)
         self._look_up()
-        if any(each.moved.rows for each in self._saved):
-            self._copy_moved()
-            self._look_up()
 
     def count_missing(self, among: SortedTable) -> int:
         return sum(run.rows for run in self._runs_to_read(among))
 
-    def add_missing_facts(self, here: bool) -> None:
-        """Read the photos whose features are older than facts. `here` means in this process."""
-        old = SortedTable(WITHOUT_FACTS, [each.without_facts for each in self._saved])
-        if not len(old):
+    def read_stale(self, here: bool = False) -> None:
+        """Once in a job. A photo that has changed is then missing. `here` means in this process."""
+        if self._has_read_stale or not self.snapshot.rows:
             return
+        self._has_read_stale = True
         try:
-            self._read_facts(old, here)
-        except GroupcapError as error:  # captions need only the features
-            log.warning(f"some titles go without places, until the photos can be read: {error}")
+            if self.store.is_outdated():
+                self.store.create()
+                self._look_up()
+            if not len(stale := SortedTable(STALE, [each.stale for each in self._saved])):
+                return
+            self._read_again(stale, here)
+        except GroupcapError as error:
+            log.warning(f"the store could not be brought up to date, and is used as it is: {error}")
         self._look_up()
+
+    def add_missing_facts(self, here: bool) -> None:
+        self._wants_facts, self._has_read_stale = True, False
+        self._look_up()
+        self.read_stale(here)
 
     def counts(self, not_needed: int = 0) -> ImageCounts:
         """Missing images count as embedded, as they would be, but for those `not_needed`."""
@@ -127,8 +135,8 @@ class Images:
     def _look_up(self) -> None:
         self.snapshot = self.store.snapshot()
         opt_outs = self.store.opt_outs() if self.policy.for_training else None
-        lookup = Lookup(self.snapshot, self.policy, len(self._tried[0]), opt_outs)
-        task = partial(_answer, self._job.work, lookup)
+        lookup = Lookup(self.policy, self._wants_facts, opt_outs)
+        task = partial(_answer, self._job.work, self.snapshot, lookup)
         ranges = self._mentions.ranges(self._cuts)
         self._saved = list(self._job.workers.map(task, ranges, self._outcomes(), self._tried))
         self.totals = sum((each.totals for each in self._saved), Totals())
@@ -174,30 +182,26 @@ class Images:
         self._copies += writer.copies
         self._tidy()
 
-    def _read_facts(self, old: SortedTable, here: bool) -> None:
-        self.store.create()
-        writer, unreadable = StoreWriter(self.store, self._guard), 0
-        task = partial(with_facts, self.snapshot, self.policy)
-        with Progress("reading the dates and places of", len(old), "stored images") as progress:
-            for blocks in batched(in_blocks(old, _FACTS_A_TASK), _TASKS_AT_A_TIME):
+    def _read_again(self, stale: SortedTable, here: bool) -> None:
+        task, failed = partial(read_again, self.snapshot, self.policy), 0
+        writer = StoreWriter(self.store, self._guard)
+        with Progress("reading again", len(stale), "stored images") as progress:
+            for blocks in batched(in_blocks(stale, _STALE_A_TASK), _TASKS_AT_A_TIME):
+                replaced = []
                 for rows in self._job.workers.map(task, blocks, here=here):
                     writer.add_copies(rows)
-                    unreadable += rows["width"].to_pylist().count(UNREADABLE)
+                    replaced += rows["replaces"].drop_null().to_pylist()
+                    failed += len(rows["failed_at"].drop_null())
                     progress.advance(len(rows))
-        writer.commit(is_last=True)
-        if unreadable:
+                writer.commit(is_last=False)
+                with suppress(RunError, CommitConflictError):  # the new rows outrank these anyway
+                    self.snapshot.drop(replaced)
+        if failed:
             log.warning(
-                f"{counted(unreadable, 'stored images')} could not be read again for their places; "
-                "--retry-failed tries once more"
+                f"{counted(failed, 'stored images')} could not be read again, so what is stored "
+                "is used; --retry-failed tries once more"
             )
         self._tidy()
-
-    def _copy_moved(self) -> None:
-        """Store, at their new address, the features of photos that have moved for good."""
-        moved = SortedTable(MOVED, [each.moved for each in self._saved])
-        for some in in_blocks(moved, _COPIES_A_COMMIT):
-            rows = self.snapshot.copies(some["row"].to_pylist()).drop_columns("image")
-            self.store.append(rows.append_column("image", stored_addresses(some["address"])))
 
 
 def embed_mentions(
@@ -224,18 +228,22 @@ def _scan(work: WorkFolder, snapshot: Snapshot, rows: range) -> Run:
 
 
 def _answer(
-    work: WorkFolder, lookup: Lookup, mentions: Range, outcomes: Range | None, tried: list[Run]
+    work: WorkFolder,
+    snapshot: Snapshot,
+    lookup: Lookup,
+    mentions: Range,
+    outcomes: Range | None,
+    tried: list[Run],
 ) -> _Saved:
     wanted = mentions.read()
-    stored = outcomes.read() if outcomes else lookup.snapshot.outcomes_of(wanted["key"].unique())
+    stored = outcomes.read() if outcomes else snapshot.outcomes_of(wanted["key"].unique())
     answer = lookup.answer(wanted, stored, SortedTable(TO_READ, tried).read()["mention"].to_numpy())
     return _Saved(
         answer.totals,
         work.save(answer.found),
         work.save(answer.to_read),
         work.save(answer.failures),
-        work.save(answer.moved),
-        work.save(answer.without_facts),
+        work.save(answer.stale),
         answer.known_good,
         answer.local_example,
     )

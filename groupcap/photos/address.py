@@ -4,23 +4,25 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groupcap.redaction import MAY_HOLD_SECRETS, unsigned, without_secrets
+from groupcap.redaction import IMAGE_SUFFIX as IMAGE_SUFFIX
+from groupcap.redaction import cleaned, unsigned, without_secrets
 from groupcap.storage import files
 
 FORBIDDEN = "forbidden://"  # put before a local path that must not be read
-IMAGE_SUFFIX = r"\.(?:jpe?g|png|gif|webp|avif|hei[cf]|tiff?|bmp)"  # a pattern
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 SOURCE = r"^(?:\w+://[^/?#]*|/|)"  # a pattern: the bucket or the host, or `/` for a local file
 
 # Parameters that grant access to a picture for a while, and do not choose the picture.
 _TOKEN = r"[\w.-]*(?:token|signature|hmac|expir|nonce)[\w.-]*|sign?|exp|auth(?:_key)?|hdn(?:ts|ea)"
-_WEB_PICTURE_WITH_QUERY = rf"(?i)^https?://[^?]*{IMAGE_SUFFIX}\?"
+_TOKEN_ITEM = re.compile(rf"(?i)(?:{_TOKEN})=.*")
+_WEB_PICTURE_WITH_QUERY = re.compile(rf"(?i)https?://[^?]*{IMAGE_SUFFIX}\?")
+_MAY_HOLD_SECRETS = r"^[A-Za-z][A-Za-z0-9+.-]*://.*[?#@=]"
 
 
 class ImageRef(NamedTuple):
@@ -45,7 +47,7 @@ def locate(
     *,
     confined: bool = False,
 ) -> ImageRef:
-    """Resolve `name` against `root`. Without a `version`, a remote image is taken as unchanging.
+    """Resolve `name` against `root`.
 
     A `confined` name comes from elsewhere, and may reach no local file outside `root`.
     """
@@ -64,36 +66,63 @@ def locate(
             version = version or found
     else:
         address = f"{root}/{name.removeprefix('./')}"
-    safe = without_secrets(address)
-    key = key_of(safe, image_id, version)
-    return ImageRef(name if safe == address else unsigned(name), address, key, image_id)
+    shown = name if without_secrets(address) == address else cleaned(name)
+    return ImageRef(shown, address, key_of(address, image_id, version), image_id)
 
 
-def key_of(stored_address: str, image_id: str | None, version: str | None) -> str:
-    identity = f"id:{image_id}" if image_id else stored_address
+def told_apart(images: Sequence[ImageRef | None]) -> Sequence[ImageRef | None]:
+    """A group's images. Where only secrets tell two apart, their names get a hash of those."""
+    first: dict[str, ImageRef] = {}
+    shared = {
+        image.name
+        for image in images
+        if image
+        and (other := first.setdefault(image.name, image)).key != image.key
+        and other.address != image.address
+        and is_web(image.address)
+    }
+    return [
+        image._replace(name=cleaned(image.address, always_hash=True))
+        if image and image.name in shared
+        else image
+        for image in images
+    ]
+
+
+def key_of(address: str, image_id: str | None, version: str | None) -> str:
+    """It hashes the secrets too, but for a known signature, since they may choose the picture."""
+    is_literal = address.startswith(("/", "s3://"))
+    identity = f"id:{image_id}" if image_id else address if is_literal else unsigned(address)
     text = f"{identity}\n{version or ''}".encode(errors="surrogateescape")
     return hashlib.blake2b(text, digest_size=16).hexdigest()
 
 
 def stored_addresses(addresses: pa.ChunkedArray) -> pa.Array:
-    """Each as the store holds it: without its password and signature."""
-    array = addresses.combine_chunks()
-    signed = pc.match_substring_regex(array, MAY_HOLD_SECRETS, ignore_case=True).fill_null(False)
-    safe = [without_secrets(address) for address in array.filter(signed).to_pylist()]
-    return pc.replace_with_mask(array, signed, pa.array(safe, array.type))
+    """Each as an output holds it."""
+    return _rewritten(addresses, without_secrets)
 
 
 def files_named(addresses: pa.ChunkedArray) -> pa.Array:
-    """Each less all that is known to rotate. Two addresses of one file give the same text.
+    """Each as the store holds it. Its secrets are hashed, so that two files never get one text.
 
     A token is dropped only after a picture's name: in `get.php?token=7` it may be the name.
     """
-    array = stored_addresses(addresses)
-    has_query = pc.match_substring_regex(array, _WEB_PICTURE_WITH_QUERY).fill_null(False)
-    plain = array.filter(has_query)
-    for pattern in (rf"(?i)([?&])(?:{_TOKEN})=[^&]*", r"([?&])&+", r"()[?&]$"):
-        plain = pc.replace_substring_regex(plain, pattern, r"\1")
-    return pc.replace_with_mask(array, has_query, plain)
+    return _rewritten(addresses, _file_named)
+
+
+def _file_named(address: str) -> str:
+    if _WEB_PICTURE_WITH_QUERY.match(address):
+        base, _, query = unsigned(address).partition("?")
+        items = [item for item in query.split("&") if item and not _TOKEN_ITEM.match(item)]
+        address = f"{base}?{'&'.join(items)}" if items else base
+    return cleaned(address, always_hash=True)
+
+
+def _rewritten(addresses: pa.ChunkedArray, rewrite: Callable[[str], str]) -> pa.Array:
+    array = addresses.combine_chunks()
+    chosen = pc.match_substring_regex(array, f"(?s){_MAY_HOLD_SECRETS}").fill_null(False)
+    texts = list(map(rewrite, array.filter(chosen).to_pylist()))
+    return pc.replace_with_mask(array, chosen, pa.array(texts, array.type))
 
 
 def sources_of(addresses: pa.ChunkedArray) -> pa.ChunkedArray:

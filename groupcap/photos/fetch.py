@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from groupcap import limits
-from groupcap.errors import InputError, RunError
+from groupcap.errors import RunError
 from groupcap.photos.address import FORBIDDEN, is_local, is_web
 from groupcap.photos.failures import ImageError, Reason
 from groupcap.photos.members import Member, member_at
@@ -41,20 +41,26 @@ def fetch_all(
         if address in refused:
             yield position, ImageError(Reason.BLOCKED, "it is not under GROUPCAP_ALLOW_PATHS")
         elif is_local(address):
-            member = member_at(address)
-            yield position, _read_member(member) if member else _read_file(Path(address))
+            yield position, _read_file(address)
     while requests:
         for request in wait(requests, return_when=FIRST_COMPLETED).done:
             requests.update(islice(unsent, 1))
             yield requests.pop(request), request.result()
 
 
-def _read_file(path: Path) -> Fetched | ImageError:
+def _read_file(address: str) -> Fetched | ImageError:
+    member = member_at(address)
+    path = Path(member.archive if member else address)
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             return ImageError(Reason.NOT_AN_IMAGE, "not a regular file")
-        return _too_large() if status.st_size > limits.FILE_BYTES else Fetched(path.read_bytes())
+        start, end = member[1:] if member else (0, status.st_size)
+        if end - start > limits.FILE_BYTES:
+            return _too_large()
+        with path.open("rb") as file:
+            file.seek(start)
+            return Fetched(file.read(max(0, end - start)))
     except (FileNotFoundError, NotADirectoryError):
         return ImageError(Reason.NOT_FOUND, "no such file")
     except PermissionError:
@@ -63,15 +69,6 @@ def _read_file(path: Path) -> Fetched | ImageError:
         return ImageError(Reason.UNREACHABLE, error.strerror or type(error).__name__)
     except ValueError as error:
         return ImageError(Reason.BAD_ADDRESS, str(error))
-
-
-def _read_member(member: Member) -> Fetched | ImageError:
-    if member.end - member.start > limits.FILE_BYTES:
-        return _too_large()
-    try:
-        return Fetched(files.read_range(*member) if member.end > member.start else b"")
-    except (InputError, ValueError) as error:
-        return ImageError(Reason.NOT_FOUND, str(error))
 
 
 class _Client:
@@ -98,8 +95,6 @@ class _Client:
     async def _fetch(self, address: str, policy: ReadPolicy) -> Fetched | ImageError:
         if files.is_s3(address):
             async with self._slots:
-                if member := member_at(address):
-                    return await asyncio.to_thread(_read_member, member)
                 return await _get_object(address)
         if address.startswith(FORBIDDEN):
             return ImageError(Reason.BLOCKED, "a table in S3 names local files only under --images")
@@ -136,11 +131,12 @@ async def _get_object(address: str) -> Fetched | ImageError:
     An outage of S3 is not recorded as a failure of the image. If a key beside the object is
     unreachable too, a RunError fails the job.
     """
-    bucket, key = s3.split(address)
+    member = member_at(address)
+    bucket, key = s3.split(member.archive if member else address)
     if not (key and aws.is_bucket_name(bucket)):
         return ImageError(Reason.BAD_ADDRESS, "not a bucket and a key")
     for _ in range(2):
-        result = await _get_with_retries(bucket, key, retries.Patience())
+        result = await _get_with_retries(bucket, key, retries.Patience(), member)
         if not _is_unreachable(result):
             break
         # S3 slows requests down by prefix, so the object is compared with a key right beside it.
@@ -158,11 +154,13 @@ def _is_unreachable(result: Fetched | ImageError) -> bool:
 
 
 async def _get_with_retries(
-    bucket: str, key: str, patience: retries.Patience
+    bucket: str, key: str, patience: retries.Patience, member: Member | None = None
 ) -> Fetched | ImageError:
     failures: tuple[type[Exception], ...] = (FileNotFoundError, ValueError, *s3.errors())
     while True:
         try:
+            if member:
+                return await asyncio.to_thread(_read_member, bucket, key, *member[1:])
             if s3.is_odd(key):
                 return await asyncio.to_thread(_read_odd_key, bucket, key)
             response = await s3.bucket(bucket).get_async(key)
@@ -173,6 +171,12 @@ async def _get_with_retries(
             if (pause := patience.pause_after(error)) is None:
                 return _failure(bucket, error)
         await asyncio.sleep(pause)
+
+
+def _read_member(bucket: str, key: str, start: int, end: int) -> Fetched | ImageError:
+    if end - start > limits.FILE_BYTES:
+        return _too_large()
+    return Fetched(s3.download_range(bucket, key, start, end))
 
 
 def _read_odd_key(bucket: str, key: str) -> Fetched | ImageError:

@@ -114,6 +114,7 @@ def read(uri: str) -> bytes:
 
 
 def read_range(uri: str, start: int, end: int) -> bytes:
+    """As much of the range as the file has."""
     with explained(uri):
         if is_s3(uri):
             return repeated(lambda: s3.download_range(*s3.split(uri), start, end))
@@ -202,6 +203,16 @@ def write(uri: str, content: bytes | Path) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def make_private(folder: str, even_if_old: bool = False) -> None:
+    """Make a local folder that only its owner can enter."""
+    if not is_s3(folder):
+        with explained(folder):
+            Path(folder).mkdir(0o700, parents=True, exist_ok=True)
+        if even_if_old:
+            with suppress(OSError):  # it is someone else's, who has shared it
+                Path(folder).chmod(0o700)
 
 
 def move(source: str, target: str) -> None:
@@ -299,6 +310,11 @@ def damage_named(uri: str) -> Iterator[None]:
         yield
     except _DAMAGE as error:
         raise InputError(f"{uri} is damaged: {error}") from error
+
+
+def is_archived(error: Exception) -> bool:
+    """Whether a read failed because the object must first be restored in S3."""
+    return retries.answer(error).code == retries.ARCHIVED
 
 
 @contextmanager

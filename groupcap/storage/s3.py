@@ -132,11 +132,20 @@ def download(name: str, key: str) -> tuple[int, Iterable[bytes]]:
 
 
 def download_range(name: str, key: str, start: int, end: int) -> bytes:
-    if not is_odd(key):
-        return bytes(bucket(name).get_range(key, start=start, end=end))
-    with _missing_as_file_not_found():
-        answer = aws.client(name).get_object(Bucket=name, Key=key, Range=f"bytes={start}-{end - 1}")
-    return bytes(answer["Body"].read())
+    if end <= start:
+        return b""
+    try:
+        if not is_odd(key):
+            return bytes(bucket(name).get_range(key, start=start, end=end))
+        span = f"bytes={start}-{end - 1}"
+        with _missing_as_file_not_found():
+            return bytes(
+                aws.client(name).get_object(Bucket=name, Key=key, Range=span)["Body"].read()
+            )
+    except errors() as error:
+        if retries.answer(error).status == 416:  # the object ends before the range starts
+            return b""
+        raise
 
 
 @contextmanager

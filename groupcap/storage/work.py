@@ -35,6 +35,7 @@ def shared_work_folder(parent: str, locked_output: str | None = None) -> Iterato
         if is_old or (output and name["output"] == output):
             _remove(f"{parent}/{name[0]}")
     folder = f"{parent}/{time.time():.0f}-{output}-{uuid.uuid4().hex}"
+    files.make_private(folder)
     try:
         yield WorkFolder(folder)
     finally:

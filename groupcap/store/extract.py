@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from groupcap.encoders.encoder import Encoder
 from groupcap.encoders.engines import Engine, load_engine
+from groupcap.photos.address import files_named
 from groupcap.photos.decode import Photo
 from groupcap.photos.decoder_process import decode_in_helper
 from groupcap.photos.facts import facts_of
@@ -25,10 +26,9 @@ from groupcap.photos.failures import ImageError, Reason
 from groupcap.photos.fetch import fetch_all
 from groupcap.photos.policy import ReadPolicy
 from groupcap.photos.web import Fetched
-from groupcap.redaction import without_secrets
 from groupcap.storage.sorted_tables import SortedTable
 from groupcap.store.copies import Claim, without_copies
-from groupcap.store.table import RECORD_SCHEMA, Snapshot, feature_column
+from groupcap.store.table import FACTS_VERSION, RECORD_SCHEMA, Snapshot, feature_column
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def read_pixels(images: pa.Table, encoder: Encoder, policy: ReadPolicy) -> pa.Ta
     addresses = images["address"].to_pylist()
     now = datetime.now(UTC)
     rows: list[dict[str, Any]] = [
-        {"image": without_secrets(address), "read_at": now} for address in addresses
+        {"image": file, "read_at": now} for file in files_named(images["address"]).to_pylist()
     ]
     for position, outcome in read_photos(addresses, encoder.side, policy):
         if isinstance(outcome, ImageError):
@@ -109,6 +109,7 @@ def read_pixels(images: pa.Table, encoder: Encoder, policy: ReadPolicy) -> pa.Ta
             continue
         fetched, photo = outcome
         rows[position].update(facts_of(photo, fetched.content), pixels=photo.pixels.tobytes())
+        rows[position].update(facts_version=FACTS_VERSION)
         if fetched.opted_out:  # for a later job that would train on the stored feature
             rows[position].update(detail=Reason.OPTED_OUT.value)
     schema = pa.schema([*RECORD_SCHEMA, ("pixels", pa.large_binary())])

@@ -16,6 +16,7 @@ from groupcap.photos.facts import content_hash
 from groupcap.photos.fetch import fetch_all
 from groupcap.photos.policy import ReadPolicy
 from groupcap.photos.web import Fetched
+from groupcap.redaction import without_needless_hash
 from groupcap.storage import files
 from groupcap.storage.scratch import Scratch, batched
 from groupcap.store.table import ID_MARK, FeatureStore
@@ -106,5 +107,8 @@ def _rows(store: FeatureStore) -> Iterator[pa.Table]:
 
 
 def _places(addresses: pa.ChunkedArray) -> pa.Array:
-    """After a picture's name, a query only chooses a version or a size of it."""
-    return pc.replace_substring_regex(files_named(addresses), _PICTURE, r"\1")
+    """Less what may have rotated. After a picture's name, a query only chooses a size of it."""
+    named = pc.replace_substring_regex(files_named(addresses), _PICTURE, r"\1")
+    hashed = pc.match_substring_regex(named, r"(?i)^https?://.*hidden=")
+    plain = list(map(without_needless_hash, named.filter(hashed).to_pylist()))
+    return pc.replace_with_mask(named, hashed, pa.array(plain, named.type))

@@ -1,7 +1,7 @@
 """The feature store: a Lance table for each encoder, on disk or in S3, with a row an image."""
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -18,13 +18,23 @@ from numpy.typing import NDArray
 from groupcap import home
 from groupcap.encoders.encoder import EVERY_ENCODER, Encoder
 from groupcap.errors import InputError, RunError
+from groupcap.photos.address import files_named
 from groupcap.photos.facts import FACTS_SCHEMA
 from groupcap.photos.failures import Reason
 from groupcap.storage import files, s3
 from groupcap.storage.formats import require_version
 from groupcap.storage.scratch import batched
 
-FORMAT_VERSION = 2  # version 1 lacks the columns of FACTS_SCHEMA
+FORMAT_VERSION = 3  # earlier ones lack some of _LATER_COLUMNS, and may hold secrets
+FACTS_VERSION = 1  # rises when a release reads other dates or positions from the same bytes
+
+_LATER_COLUMNS = pa.schema(
+    [
+        *FACTS_SCHEMA,
+        ("facts_version", pa.int8()),
+        ("failed_at", pa.timestamp("s", "UTC")),  # when the photo could last not be read again
+    ]
+)
 
 # Every column but `feature`. A row has either a feature or a reason for having none.
 RECORD_SCHEMA = pa.schema(
@@ -35,14 +45,14 @@ RECORD_SCHEMA = pa.schema(
         ("reason", pa.string()),
         ("detail", pa.string()),
         ("read_at", pa.timestamp("s", "UTC")),
-        *FACTS_SCHEMA,
+        *_LATER_COLUMNS,
     ]
 )
 NOT_ENCODED = "not_encoded"  # the reason in a row that holds only a photo's facts
 OUTCOME_SCHEMA = pa.schema(
     [
-        *map(RECORD_SCHEMA.field, ["key", "image", "reason", "detail", "read_at", "width"]),
-        RECORD_SCHEMA.field("content_hash"),
+        *map(RECORD_SCHEMA.field, ["key", "image", "reason", "detail", "read_at"]),
+        *map(RECORD_SCHEMA.field, ["content_hash", "facts_version", "failed_at"]),
         ("row", pa.uint64()),
     ]
 )
@@ -54,6 +64,7 @@ _FEATURE_COLUMNS = ["key", "taken", "feature"]
 ID_MARK = "id:"  # in the `detail` of a feature, before a hash of its `image_id`
 _VERSION_KEY = b"groupcap.format_version"
 _CREATED_KEY = b"groupcap.created"
+_PURGE_KEY = b"groupcap.held_secrets"  # so the files of its earlier versions must go
 _INDEXES = {"key_idx": "key", "content_idx": "content_hash"}
 _TRIES_AMONG_RIVALS = 5
 _KEYS_A_QUERY = 8192
@@ -102,7 +113,7 @@ def with_id_marks(rows: pa.Table) -> pa.Table:
 
 
 class FeatureStore:
-    """One encoder's table. Jobs only add rows, so several can share it."""
+    """One encoder's table. A row is never changed, so several jobs can share it."""
 
     def __init__(self, root: files.Location | None, encoder: Encoder) -> None:
         self.root = files.destination(root or home.data_dir() / "features")
@@ -114,12 +125,16 @@ class FeatureStore:
         )
 
     def create(self) -> None:
-        """Make the table, or bring an older one up to date. Call this once before adding rows."""
-        if self.exists():
-            self._upgrade()
-            return
+        """Make the table, and bring the store up to date. Call this before adding rows."""
         if files.is_in_the_way(self.root):
             raise InputError(f"{self.root} is a file; the feature store needs a folder")
+        for store in self._tables():
+            if store.is_outdated():
+                store._upgrade()
+        if self.exists():
+            return
+        files.make_private(self.root)
+        files.make_private(self.uri)
         # A plain write would retry on top of a rival creator's table, and drop its rows.
         now = {_CREATED_KEY: datetime.now(UTC).isoformat()}
         schema = self._schema.with_metadata(self._schema.metadata | now)
@@ -138,19 +153,49 @@ class FeatureStore:
         with self._open() as table:
             return table.schema.metadata.get(_CREATED_KEY, b"")
 
+    def is_outdated(self) -> bool:
+        with self._open() as table:
+            return int(table.schema.metadata[_VERSION_KEY]) < FORMAT_VERSION
+
+    def _tables(self) -> list["FeatureStore"]:
+        """Those that exist, of every encoder."""
+        encoders = {each.label: each for each in [*EVERY_ENCODER, self.encoder]}.values()
+        return [store for each in encoders if (store := FeatureStore(self.root, each)).exists()]
+
     def _upgrade(self) -> None:
-        """Only the table's manifest is rewritten. Another job may be doing the same."""
+        """The version is raised last, so that a killed job's rerun finishes the work."""
+        files.make_private(self.uri, even_if_old=True)
+        self._among_rivals(_add_later_columns)
+        self._among_rivals(self._remove_secrets)
+        version = {_VERSION_KEY.decode(): str(FORMAT_VERSION)}
+        self._among_rivals(lambda table: table.update_schema_metadata(version))
+
+    def _among_rivals(self, change: Callable[[lance.LanceDataset], object]) -> None:
+        """Another job may be making the same change."""
         for left in reversed(range(_TRIES_AMONG_RIVALS)):
             with self._open() as table:
                 try:
-                    if absent := [f for f in FACTS_SCHEMA if f.name not in table.schema.names]:
-                        table.add_columns(pa.schema(absent))
-                    if int(table.schema.metadata[_VERSION_KEY]) < FORMAT_VERSION:
-                        table.update_schema_metadata({_VERSION_KEY.decode(): str(FORMAT_VERSION)})
+                    change(table)
                     return
                 except (OSError, CommitConflictError):
                     if not left:
                         raise
+
+    def _remove_secrets(self, table: lance.LanceDataset) -> None:
+        """Replace each row whose address holds one, down to its bytes."""
+        before, first = Snapshot(self, table.version), 0
+        for batch in table.to_batches(["image"], batch_size=_KEYS_A_QUERY, scan_in_order=True):
+            images = pa.table(batch)["image"]
+            places = pc.indices_nonzero(pc.not_equal(files_named(images), images)).to_pylist()
+            numbers, first = [first + place for place in places], first + len(batch)
+            if numbers:
+                if _PURGE_KEY not in table.schema.metadata:
+                    table.update_schema_metadata({_PURGE_KEY.decode(): "true"})
+                rows = before.copies(numbers)
+                self.append(rows.set_column(1, "image", files_named(rows["image"])))
+                before.drop(numbers)
+        if _PURGE_KEY in table.schema.metadata:
+            self.erase([])
 
     def append(self, rows: pa.Table) -> None:
         """Lance gives up after 30 seconds among rival writers, which a slow server can use up."""
@@ -179,9 +224,8 @@ class FeatureStore:
         """Each `image` whose server asked not to be trained on, from every encoder's table."""
         where = f"reason = '{Reason.OPTED_OUT}' OR starts_with(detail, '{Reason.OPTED_OUT}')"
         found = [OPT_OUT_SCHEMA.empty_table()]
-        for encoder in {each.label: each for each in [*EVERY_ENCODER, self.encoder]}.values():
-            if (store := FeatureStore(self.root, encoder)).exists():
-                found += store.scan(OPT_OUT_SCHEMA.names, where)
+        for store in self._tables():
+            found += store.scan(OPT_OUT_SCHEMA.names, where)
         return pa.concat_tables(found)
 
     def snapshot(self) -> "Snapshot":
@@ -318,6 +362,13 @@ class Snapshot:
         numbers, places = np.unique(np.array(rows, np.uint64), return_inverse=True)
         return self._take(pa.array(numbers), columns or self.store._schema.names).take(places)
 
+    def drop(self, rows: list[int]) -> None:
+        """Delete these rows from the table's newest version. This one keeps them."""
+        for batch in batched(sorted(rows), _KEYS_A_QUERY):
+            with self.store._open(version=self.version, session=self._session) as table:
+                ids = table.take(batch, ["_rowid"])["_rowid"].to_pylist()
+                table.delete(f"_rowid IN ({','.join(map(str, ids))})")
+
     def _take(self, rows: pa.Array, columns: list[str]) -> pa.Table:
         if not len(rows):
             return self.store._schema.empty_table().select(columns)
@@ -330,19 +381,24 @@ class Snapshot:
         return lance.Session(metadata_cache_size_bytes=256 * 2**20)
 
 
+def _add_later_columns(table: lance.LanceDataset) -> None:
+    if absent := [field for field in _LATER_COLUMNS if field.name not in table.schema.names]:
+        table.add_columns(pa.schema(absent))
+
+
 def _as_outcomes(rows: pa.Table) -> pa.Table:
     rows = _completed(rows, _OUTCOME_COLUMNS)
     return rows.rename_columns(OUTCOME_SCHEMA.names).cast(OUTCOME_SCHEMA)
 
 
 def _present(table: lance.LanceDataset, columns: list[str]) -> list[str]:
-    """A table of version 1 is read as it is, so that a job that adds nothing changes nothing."""
-    absent = set(FACTS_SCHEMA.names) - set(table.schema.names)
+    """An older table is read as it is, so that a job that adds nothing changes nothing."""
+    absent = set(_LATER_COLUMNS.names) - set(table.schema.names)
     return [name for name in columns if name not in absent]
 
 
 def _completed(rows: pa.Table, columns: list[str]) -> pa.Table:
-    for field in FACTS_SCHEMA:
+    for field in _LATER_COLUMNS:
         if field.name in columns and field.name not in rows.column_names:
             rows = rows.append_column(field, pa.nulls(len(rows), field.type))
     return rows.select(columns)

@@ -32,7 +32,7 @@ class TrainingData:
         features = np.zeros((len(dataset.images), store.encoder.width), np.float16)
         present = np.zeros(len(features), bool)
         mentions, snapshot = as_mentions(dataset.images), store.snapshot()
-        lookup = Lookup(snapshot, ReadPolicy(for_training=True), opt_outs=store.opt_outs())
+        lookup = Lookup(ReadPolicy(for_training=True), opt_outs=store.opt_outs())
         found = lookup.answer(mentions, snapshot.outcomes_of(mentions["key"].unique())).found
         for batch in (
             found.select(["mention", "row"]).drop_null().sort_by("row").to_batches(_ROWS_A_READ)

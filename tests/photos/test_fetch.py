@@ -5,6 +5,7 @@ import threading
 import time
 import zlib
 from email.utils import formatdate
+from pathlib import Path
 
 import pytest
 from yarl import URL
@@ -38,6 +39,16 @@ def test_files_are_read_by_their_literal_names(folder):
         files.write(f"{folder}/{name}", name.encode())
     found = fetched(*(f"{folder}/{name}" for name in [*names, "absent.jpg"]))
     assert found == [*(name.encode() for name in names), "not_found"]
+
+
+def test_a_local_shard_that_may_not_be_read_is_refused_and_so_tried_again(tmp_path, monkeypatch):
+    def refuse(*arguments):  # since no mode keeps root out
+        raise PermissionError(13, "Permission denied")
+
+    (tmp_path / "a.tar").write_bytes(b"photo")
+    assert fetched(photo := f"{tmp_path}/a.tar/bytes=1-3/a.jpg") == [b"ho"]
+    monkeypatch.setattr(Path, "open", refuse)
+    assert fetched(photo) == ["refused"]
 
 
 @pytest.mark.parametrize(

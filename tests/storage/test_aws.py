@@ -1,8 +1,11 @@
 """S3 as on AWS: odd keys, regions, endpoints, expiring keys, archives, throttling, refusals."""
 
+import io
 import itertools
 import pickle
 import re
+import tarfile
+from collections import Counter
 from datetime import timedelta
 
 import lance
@@ -20,6 +23,7 @@ from support.aws import (  # noqa: F401 (fixtures)
 from support.reading import GroupsIn
 
 from groupcap import InputError, RunError
+from groupcap.inputs.webdataset import find_shards, read_shards
 from groupcap.photos.failures import PASSING
 from groupcap.photos.fetch import fetch_all
 from groupcap.photos.policy import ReadPolicy
@@ -270,3 +274,38 @@ def test_a_lack_of_permission_fails_after_three_requests(amazon):
 def test_an_address_that_s3_cannot_have_costs_one_image(amazon):
     found = fetched(amazon.uri, "s3:///a.jpg", "s3://no such/a.jpg", "s3://absent/a.jpg")
     assert found == ["bad_address"] * 3 + ["not_found"]
+
+
+@pytest.mark.parametrize("key", ["a.tar", "a//b.tar"])
+def test_a_photo_in_a_shard_fails_as_any_object_does(amazon, monkeypatch, key):
+    shard = f"{amazon.uri}/{key}"
+    photo = f"{shard}/bytes=1-3/a.jpg"
+    assert fetched(photo) == ["not_found"]
+    amazon.put(key, b"")
+    assert files.read_range(shard, 0, 10) == b""
+    amazon.put(key, b"photo", StorageClass="GLACIER")
+    assert fetched(photo) == ["archived"]
+    amazon.put(key, b"photo")
+    assert fetched(photo) == [b"ho"]
+    amazon.fault = lambda method, path: 403
+    assert fetched(photo) == ["refused"]
+    monkeypatch.setattr(retries, "OUTAGE_SECONDS", 0)
+    monkeypatch.setattr(retries, "SLOW_DOWN_SECONDS", 0)
+    forget_settings()
+    amazon.fault = lambda method, path: 503 if method == "GET" else None
+    with pytest.raises(RunError):
+        fetched(photo)
+
+
+def test_an_archived_shard_of_a_corpus_is_counted_and_left_out(amazon):
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as archive:
+        for name in ("1.jpg", "1.txt"):
+            (member := tarfile.TarInfo(name)).size = 3
+            archive.addfile(member, io.BytesIO(b"dog"))
+    amazon.put("shards/0.tar", content.getvalue(), StorageClass="GLACIER")
+    with pytest.raises(RunError, match="archived"):
+        find_shards(f"{amazon.uri}/shards")
+    amazon.put("shards/1.tar", content.getvalue())
+    rows = list(read_shards(find_shards(f"{amazon.uri}/shards"), None, skipped := Counter()))
+    assert [image.name for image, _ in rows] == ["1.tar/1.jpg"]
+    assert skipped == {"shards are archived; restore them in S3": 1}

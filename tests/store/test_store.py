@@ -34,7 +34,7 @@ def look_up(store, keys, **policy):
     mentions = as_mentions(image_table([ImageRef(key, f"/{key}", key) for key in keys]))
     snapshot = store.snapshot()
     outcomes = snapshot.outcomes_of(mentions["key"].unique())
-    return Lookup(snapshot, ReadPolicy(**policy)).answer(mentions, outcomes)
+    return Lookup(ReadPolicy(**policy)).answer(mentions, outcomes)
 
 
 def test_the_first_feature_wins_and_failures_have_none(folder):
@@ -74,6 +74,7 @@ def test_a_commit_that_rivals_crowded_out_is_tried_again(tmp_path, monkeypatch):
 def test_a_late_creator_leaves_the_table_alone(folder, monkeypatch):
     new_store(folder).append(store_rows({"a": 1}, 4))
     answers = iter([False, True])  # it first looked before the table was there
+    monkeypatch.setattr(FeatureStore, "_tables", lambda store: [])
     monkeypatch.setattr(FeatureStore, "exists", lambda store: next(answers))
     assert values(new_store(folder), ["a"]) == {"a": 1}
 
@@ -116,8 +117,8 @@ def test_a_job_that_loses_the_race_to_tidy_carries_on(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused(tmp_path):
     store = new_store(tmp_path)
-    lance.dataset(store.uri).update_schema_metadata({"groupcap.format_version": "3"})
-    with pytest.raises(InputError, match=r"format version 3.*upgrade"):
+    lance.dataset(store.uri).update_schema_metadata({"groupcap.format_version": "4"})
+    with pytest.raises(InputError, match=r"format version 4.*upgrade"):
         store.read(["a"])
 
 

@@ -1,6 +1,7 @@
 """Albums whose features are made up and already stored, and a way to read what was published."""
 
 import hashlib
+import time
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +11,15 @@ from groupcap.captioners.lexicon.embeddings import SHIPPED, Embeddings
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.photos.address import locate
 from groupcap.storage import files, s3
-from groupcap.store.table import RECORD_SCHEMA, FeatureStore, feature_column
+from groupcap.store.table import FACTS_VERSION, RECORD_SCHEMA, FeatureStore, feature_column
 
 
 def stock(store_root, addresses):
     """Give each address the feature of some lexicon entry, so that it need not be fetched."""
     entries = np.stack(list(Embeddings.read(SHIPPED).rows.values())).astype(np.float16)
     picks = [hashlib.sha256(address.encode()).digest()[0] for address in addresses]
-    rows = [{"key": locate(a, "/").key, "image": a, "read_at": 0, "width": 1} for a in addresses]
+    fresh = {"read_at": int(time.time()), "width": 1, "facts_version": FACTS_VERSION}
+    rows = [{"key": locate(a, "/").key, "image": a, **fresh} for a in addresses]
     feature = feature_column(entries[picks], np.ones(len(picks), bool))
     store = FeatureStore(store_root, SIGLIP)
     store.create()

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from groupcap.photos.address import IMAGE_SCHEMA, ImageRef, image_table
-from groupcap.redaction import without_secrets
+from groupcap.photos.address import IMAGE_SCHEMA, ImageRef, files_named, image_table
 from groupcap.storage.scratch import Scratch, batched
 from groupcap.store.lookup import FOUND
 
@@ -43,8 +42,7 @@ class Corpus:
         table = self._scratch.db.sql(
             "SELECT name, address, key FROM kept ORDER BY image"
         ).to_arrow_table()
-        unsigned = [without_secrets(address.as_py()) for address in table["address"]]
-        return table.set_column(1, "address", pa.array(unsigned, pa.string()))
+        return table.set_column(1, "address", files_named(table["address"]))
 
     def numbers(self) -> dict[tuple[str, str], int]:
         """The number of each kept image, by the key and address of every mention of it."""
