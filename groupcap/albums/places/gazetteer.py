@@ -1,7 +1,7 @@
 """From a position to the town, region and country, with no network.
 
-The gazetteer has towns' centres and no borders. So a name is given only where the towns around a
-position agree on it.
+Countries and regions have borders. Towns have only centres, so one is named only where its
+neighbours leave no doubt.
 """
 
 import re
@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
+from groupcap.albums.places.borders import DISPUTED, country_at
+from groupcap.albums.places.outlines import Kind, Outline, outlines
 from groupcap.photos.exif import Position
 
 SHIPPED = Path(__file__).with_name("towns.parquet")
@@ -24,7 +26,7 @@ TOWNS = pa.schema(
         "population": pa.int32(),
         "town": pa.string(),
         "region": pa.string(),  # blank where people do not use its name
-        "country": pa.string(),
+        "country": pa.string(),  # blank where it is disputed
     }
 )
 
@@ -40,11 +42,15 @@ _PLURAL_COUNTRY = re.compile(
     r"United \w+.*|.*(Republic|Islands|Territories).*|Bahamas|Comoros|Gambia|Maldives|Netherlands"
     r"|Philippines|Seychelles|Isle of Man|Azores|Peloponnese|Western Cape|USA?|UK|UAE"
 )
-_SEARCHES_KM = (35, 100)  # further from any town, a position may be at sea
+_SEARCH_KM = 35
+_REGION_KM = 8  # beside a region's border, towns as near as this tell the side
 
 
 class Area(NamedTuple):
-    """A town, or with no `town` a region, or with neither a country."""
+    """A town, or with no `town` a region, or with neither a country.
+
+    A town in disputed territory has a blank `country`.
+    """
 
     country: str
     region: str = ""
@@ -54,8 +60,10 @@ class Area(NamedTuple):
 class Whereabouts(NamedTuple):
     """What is sure of one position."""
 
+    country: str | None  # as `country_at` gives it
     inside: tuple[Area, ...] = ()  # the town, the region and the country, as far as they are known
     near: tuple[Area, ...] = ()  # the well-known town that it would be said to be near, if any
+    landscapes: tuple[Outline, ...] = ()  # the parks, islands and mountain ranges that it is in
 
 
 class Gazetteer:
@@ -66,16 +74,17 @@ class Gazetteer:
         self._people = table["population"].to_numpy()
         self._radii = np.sqrt(self._people / (np.pi * _PEOPLE_A_KM2)).clip(*_RADIUS_KM)
         self._names = [table[name].combine_chunks() for name in Area._fields]
-        self._countries, self._regions = (
-            each.dictionary_encode().indices.to_numpy() for each in self._names[:2]
-        )
+        countries, regions = (each.dictionary_encode() for each in self._names[:2])
+        self._countries, self._regions = countries.indices.to_numpy(), regions.indices.to_numpy()
+        self._numbers = {name: n for n, name in enumerate(countries.dictionary.to_pylist())}
         self._look_up = lru_cache(65_536)(self._whereabouts)
 
     def whereabouts(self, position: Position) -> Whereabouts:
-        return self._look_up(round(position.latitude, 2), round(position.longitude, 2))
+        latitude, longitude = position
+        return self._look_up(round(latitude, 2), round(longitude, 2), country_at(*position))
 
     def countries(self) -> list[str]:
-        return sorted(self._names[0].unique().to_pylist())
+        return sorted(self._numbers.keys() - {DISPUTED})
 
     def names(self, least_people: int) -> set[str]:
         """Of the countries, the regions, and the towns of that size."""
@@ -83,29 +92,33 @@ class Gazetteer:
         known = [country.unique(), region.unique(), town.filter(self._people >= least_people)]
         return set(pa.concat_arrays(known).to_pylist()) - {""}
 
-    def _whereabouts(self, latitude: float, longitude: float) -> Whereabouts:
-        for reach in _SEARCHES_KM:
-            rows, km = self._within(reach, latitude, longitude)
-            if len(rows) and 2 * km.min() < reach:
-                break
-        if not len(rows):
-            return Whereabouts()
-        nearest = rows[km.argmin()]
-        rivals = rows[km <= 2 * km.min() + 0.5]
-        if (self._countries[rivals] != self._countries[nearest]).any():
-            return Whereabouts()
-        country, region, _ = self._area(nearest)
-        inside = [Area(country)]
-        in_country = self._countries[rows] == self._countries[nearest]
+    def _whereabouts(self, latitude: float, longitude: float, country: str | None) -> Whereabouts:
+        rows, km = self._within(_SEARCH_KM, latitude, longitude)
+        in_country = self._countries[rows] == self._numbers.get(country, -1)
+        near = self._near(rows[in_country], km[in_country]) or self._near(rows, km)
+        if country is None:
+            return Whereabouts(None, near=near)
         rows, km = rows[in_country], km[in_country]
-        if (self._regions[rivals] == self._regions[nearest]).all():
-            inside[:0] = [Area(country, region)] * bool(region)
-            in_region = self._regions[rows] == self._regions[nearest]
-            inside[:0] = self._town(rows[in_region], km[in_region])
+        rivals = rows[km <= 2 * km.min(initial=_SEARCH_KM) + 0.5]
+        town, region = [], ""
+        if len({*self._regions[rivals]}) == 1:
+            in_region = self._regions[rows] == self._regions[rivals[0]]
+            town = self._town(rows[in_region], km[in_region])
+            region = self._area(rivals[0]).region if km.min() <= _REGION_KM else ""
+        if country == DISPUTED:
+            return Whereabouts(country, tuple(town), near)
+        if len(regions := outlines(Kind.REGION).around(latitude, longitude, country)) == 1:
+            region = regions[0].name
+        inside = (*town, *[Area(country, region)] * bool(region), Area(country))
+        landscapes = outlines(Kind.PARK, Kind.ISLAND, Kind.RANGE)
+        return Whereabouts(
+            country, inside, near, (*landscapes.around(latitude, longitude, country),)
+        )
+
+    def _near(self, rows: NDArray[np.intp], km: NDArray[np.float64]) -> tuple[Area, ...]:
         is_near = (km - self._radii[rows] <= _NEAR_KM) & (self._people[rows] >= _WELL_KNOWN)
         pull = (self._people[rows] / (km + 5) ** 2)[is_near]
-        near = rows[is_near][(-pull).argsort(kind="stable")[:1]]
-        return Whereabouts(tuple(inside), tuple(map(self._area, near)))
+        return tuple(map(self._area, rows[is_near][(-pull).argsort(kind="stable")[:1]]))
 
     def _town(self, rows: NDArray[np.intp], km: NDArray[np.float64]) -> list[Area]:
         """The largest around the position, since the list has a city's districts too.

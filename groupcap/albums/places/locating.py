@@ -1,28 +1,34 @@
 """An album's place, at the smallest scale that covers its photos."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from groupcap.albums.moments import COVERED, TABLE, Moment
+from groupcap.albums.places.borders import DISPUTED
 from groupcap.albums.places.gazetteer import Area, gazetteer, with_article
 from groupcap.albums.places.home import Home
+from groupcap.albums.places.outlines import Kind, Outline
+from groupcap.photos.exif import Position
 
-_DISPUTED = ("Jerusalem",)  # named without a country
 _LEAST_LOCATED = 0.25  # of an album's photos
+_SMALL_KM2 = 11_000  # an island that is no larger says more than "near" one of its towns
+_HOME_STEPS = (-0.05, -0.025, 0, 0.025, 0.05)  # degrees, since a home's spots are rounded
 
 
 class Place(NamedTuple):
     name: str  # as a title says it: "Kyoto", "the Netherlands"
     full_name: str | None  # as the column `place` does: "Kyoto, Japan"
     source: str | None
-    link: str = "in"  # or "near"
+    link: str = "in"  # or "near", or "on" an island
     is_town: bool = True
 
     @classmethod
     def of(cls, area: Area, source: str) -> "Place":
         name = area.town or area.region or area.country
-        if name in (area.country, *_DISPUTED):
+        if area.country in (name, DISPUTED):
             return cls(with_article(name), name, source, is_town=bool(area.town))
         return cls(name, f"{name}, {area.country}", source, is_town=bool(area.town))
 
@@ -46,23 +52,56 @@ def places_of(moments: Sequence[Moment], home: Home, covered: float = COVERED) -
     found = [gazetteer().whereabouts(position) for position in positions]
     inside = Counter(area for each in found for area in each.inside)
     near = Counter(area for each in found for area in each.near)
-    at_home = {area for spot in home.spots for area in gazetteer().whereabouts(spot).inside}
+    landscapes = Counter(outline for each in found for outline in each.landscapes)
+    countries = Counter(each.country for each in found)
+    at_home = around_home(home)
     least = covered * len(found)
-    areas = sorted((a for a in inside.keys() - at_home if inside[a] >= least), reverse=True)
-    places = [Place.of(area, source) for area in areas]
-    towns = sorted(town for town in near.keys() - at_home if near[town] >= least)
-    if towns and not any(area.town for area in areas):
+    areas = sorted((a for a in inside if inside[a] >= least and a not in at_home), reverse=True)
+    in_town = [Place.of(area, source) for area in areas if area.town]
+    in_region = [Place.of(area, source) for area in areas if area.region and not area.town]
+    in_country = [Place.of(area, source) for area in areas if not (area.region or area.town)]
+    country = next((name for name in countries if name and countries[name] >= least), "")
+    small: list[Place] = []
+    large: list[Place] = []
+    for each in sorted(e for e in landscapes if landscapes[e] >= least and e not in at_home):
+        is_small = each.kind == Kind.PARK or (each.kind == Kind.ISLAND and each.km2 <= _SMALL_KM2)
+        (small if is_small else large).append(_landscape(each, country, source))
+    towns = sorted(town for town in near if near[town] >= least and town not in at_home)
+    towns = [town for town in towns if 2 * countries[town.country] > len(found)]
+    nearby = []
+    if towns and not in_town:
         town = max(towns, key=near.__getitem__)
-        around = places[0] if places else Place.of(Area(town.country), source)
-        is_mostly_in = 2 * inside[town] >= len(found)
-        nearby = around._replace(name=town.town, link="near", is_town=True)
-        places[:0] = [Place.of(town, source), nearby] if is_mostly_in else [nearby]
-    if not towns and not any(area.region or area.town for area in areas):
-        places[:0] = _two_areas(inside, least, source)
-    return places
+        in_town = [Place.of(town, source)] * (2 * inside[town] >= len(found))
+        around = [*in_region, Place.of(Area(town.country) if town.country else town, source)][0]
+        nearby = [around._replace(name=town.town, link="near", is_town=True)]
+    is_spread = not (in_town or nearby or in_region)
+    two = _two_areas(inside, least, source, at_home) if is_spread else []
+    return [*in_town, *small, *nearby, *in_region, *large, *two, *in_country]
 
 
-def _two_areas(inside: Counter[Area], least: float, source: str) -> list[Place]:
+def around_home(home: Home) -> frozenset[Area | Outline]:
+    """The home's town, and all larger areas that may contain it."""
+    return frozenset().union(*map(_around, home.spots))
+
+
+@lru_cache(4096)
+def _around(spot: Position) -> frozenset[Area | Outline]:
+    found: set[Area | Outline] = {*gazetteer().whereabouts(spot).inside}
+    for north, east in product(_HOME_STEPS, repeat=2):
+        each = gazetteer().whereabouts(Position(spot.latitude + north, spot.longitude + east))
+        found.update((area for area in each.inside if not area.town), each.landscapes)
+    return frozenset(found)
+
+
+def _landscape(outline: Outline, country: str, source: str) -> Place:
+    full_name = ", ".join(filter(None, [outline.name.removeprefix("the "), country]))
+    link = "on" if outline.kind == Kind.ISLAND else "in"
+    return Place(outline.name, full_name, source, link, is_town=False)
+
+
+def _two_areas(
+    inside: Counter[Area], least: float, source: str, at_home: Set[Area | Outline]
+) -> list[Place]:
     """Two regions of a country, or two countries, if it takes both to cover the album."""
     for are_regions in (True, False):
         areas = [area for area in inside if not area.town and bool(area.region) == are_regions]
@@ -70,6 +109,7 @@ def _two_areas(inside: Counter[Area], least: float, source: str) -> list[Place]:
             continue
         first, second = most
         is_pair = inside[first] < least <= inside[first] + inside[second]
+        is_pair = is_pair and at_home.isdisjoint(most)
         if is_pair and (first.country == second.country) == are_regions:
             names = sorted(area.region or area.country for area in most)
             full_name = " and ".join(names) + f", {first.country}" * are_regions
