@@ -70,13 +70,11 @@ def promote(
         lead = BETTER[metric] * (figures[challenger] - figures[champion])
         passes = lead >= -tolerance and not is_blind
     promoted = champion != challenger and (passes or force)
-    if forced := promoted and not passes:
-        evidence = ", ".join(f"{uri} has {metric} {value:.4g}" for uri, value in figures.items())
-        registry.record_forcing(
-            name, challenger, f"in place of {champion}; {evidence or 'unscored'}"
-        )
+    forced = promoted and not passes
     if promoted:
-        registry.crown(name, challenger, in_place_of=champion)
+        evidence = ", ".join(f"{uri} has {metric} {value:.4g}" for uri, value in figures.items())
+        why = f"in place of {champion}; {evidence or 'unscored'}" if forced else None
+        registry.crown(name, challenger, in_place_of=champion, forced=why)
     return PromoteSummary(
         promoted=promoted,
         forced=forced,

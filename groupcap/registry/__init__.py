@@ -4,14 +4,7 @@ Every registered model names `groupcap.registry` as its loader, and MLflow calls
 to load one. Neither name may change.
 """
 
-from groupcap.registry.models import (
-    champion_of,
-    check_name,
-    crown,
-    fetch_model,
-    previous_of,
-    record_forcing,
-)
+from groupcap.registry.models import champion_of, check_name, crown, fetch_model, previous_of
 from groupcap.registry.pyfunc import load_pyfunc as _load_pyfunc
 from groupcap.registry.runs import Record, Run, logged
 
@@ -25,5 +18,4 @@ __all__ = [
     "fetch_model",
     "logged",
     "previous_of",
-    "record_forcing",
 ]

@@ -1,6 +1,7 @@
 """Registered models: their names, their versions, and the aliases `champion` and `previous`."""
 
 import re
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import mlflow
@@ -69,25 +70,31 @@ def previous_of(name: str) -> str | None:
     return _version_with_alias(name, "previous")
 
 
-def crown(name: str, model: str, in_place_of: str | None) -> None:
-    """Point the alias `champion` at `model`, and `previous` at `in_place_of`.
+def crown(name: str, model: str, in_place_of: str | None, forced: str | None = None) -> None:
+    """Point the alias `champion` at `model`, and `previous` at `in_place_of`, or change nothing.
 
     `in_place_of` is the champion that the caller last saw. If another version has become the
-    champion since, this raises a RunError and changes nothing.
+    champion since, this raises a RunError. `forced` is for the tag of a model that did not pass.
     """
     if (current := champion_of(name)) != in_place_of:
         raise RunError(f"{current} became the champion meanwhile; run the command again")
-    with connect() as client:
-        for alias, uri in (("champion", model), ("previous", in_place_of)):
-            if uri is not None:
-                client.set_registered_model_alias(name, alias, uri.rpartition("/")[2])
+    moves = [("previous", previous_of(name), in_place_of), ("champion", in_place_of, model)]
+    with connect() as client, ExitStack() as undo:
+        for alias, old, new in moves:
+            if new is not None:
+                _point(client, name, alias, new)
+                undo.callback(_point, client, name, alias, old)
+        if forced:
+            text = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {forced}"
+            client.set_model_version_tag(name, model.rpartition("/")[2], "groupcap_forced", text)
+        undo.pop_all()
 
 
-def record_forcing(name: str, model: str, circumstances: str) -> None:
-    """Tag a version that becomes the champion without having passed the gate."""
-    text = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, {circumstances}"
-    with connect() as client:
-        client.set_model_version_tag(name, model.rpartition("/")[2], "groupcap_forced", text)
+def _point(client: mlflow.MlflowClient, name: str, alias: str, model: str | None) -> None:
+    if model is None:
+        client.delete_registered_model_alias(name, alias)
+    else:
+        client.set_registered_model_alias(name, alias, model.rpartition("/")[2])
 
 
 def _version_with_alias(name: str, alias: str) -> str | None:

@@ -1,8 +1,11 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from support.samples import write_jsonl
 
 import groupcap
-from groupcap import registry
+from groupcap import home, registry
 from groupcap.registry.client import connect
 
 
@@ -52,3 +55,33 @@ def test_only_a_version_that_is_no_worse_becomes_champion(trained, corpus, tmp_p
         groupcap.promote("contest", 3, **options)
     with pytest.raises(groupcap.InputError, match="there is no model absent"):
         groupcap.rollback("absent")
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        "UPDATE ON registered_model_aliases WHEN new.alias = 'champion'",
+        "INSERT ON registered_model_aliases WHEN new.alias = 'previous'",
+        "INSERT ON model_version_tags",
+    ],
+)
+def test_a_forced_promotion_that_fails_changes_nothing(refused, two_versions):
+    name, database = two_versions
+    database.execute(f"CREATE TRIGGER fault BEFORE {refused} BEGIN SELECT RAISE(FAIL, 'no'); END")
+    try:
+        with pytest.raises(groupcap.RunError):
+            groupcap.promote(name, 2, force=True)
+    finally:
+        database.execute("DROP TRIGGER fault")
+    with connect() as client:
+        assert client.get_model_version(name, "2").tags == {}
+    assert (registry.champion_of(name), registry.previous_of(name)) == (f"models:/{name}/1", None)
+
+
+@pytest.fixture(scope="module")
+def two_versions():
+    for _ in range(2):
+        groupcap.register("lexicon", "forced")
+    groupcap.promote("forced", 1)
+    with closing(sqlite3.connect(home.data_dir() / "mlflow.db", isolation_level=None)) as database:
+        yield "forced", database
