@@ -1,9 +1,15 @@
-"""Limits on the size of input. Each is far beyond real use; docs/formats.md lists them."""
+"""Limits on the size of input. docs/formats.md lists them."""
 
 LINE_CHARACTERS = 16 * 2**20  # of a line, a CSV record or a JSON record
 COLUMNS = 4096
 NESTING = 32  # levels of lists and objects in a record
 GROUP_IMAGES = 5000  # the network's attention takes memory for each pair of them
+QUERY_CHARACTERS = 256
+ADDRESS_CHARACTERS = 8192  # a longer text that is handed over as a photo is its content
+
+REQUEST_ROWS = 1000  # of one call to a model that MLflow has loaded
+REQUEST_IMAGES = 1000
+REQUEST_CHARACTERS = 128 * 2**20  # of its images, as they are written
 
 FILE_BYTES = 256 * 2**20  # of an image on disk or in S3
 WEB_BYTES = 100 * 2**20

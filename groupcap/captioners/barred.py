@@ -1,7 +1,7 @@
 """The words that no captioner may say. `barred.txt` has the list and its format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Self
 
@@ -39,12 +39,15 @@ class Barred:
     def count(self, text: str) -> int:
         """How many barred runs of words `text` holds."""
         found, total = words(text), 0
+        is_of_person = None
         for start, word in enumerate(found):
             if word in self._starts or () in self._not_of_people:
                 for end in (start + n for n in self._lengths if start + n <= len(found)):
                     run = tuple(found[start:end])
                     total += run in self._runs
-                    total += run in self._not_of_people and _describes_person(text, start, end)
+                    if run in self._not_of_people:
+                        is_of_person = is_of_person or _person_finder(text)
+                        total += is_of_person(start, end)
         return total
 
     def may_start(self, text: str) -> bool:
@@ -63,8 +66,8 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _describes_person(text: str, start: int, end: int) -> bool:
-    """Whether the words from `start` to `end` describe a person who is named after them.
+def _person_finder(text: str) -> Callable[[int, int], bool]:
+    """Tells whether the words from a start to an end describe a person who is named after them.
 
     Any number of words may lie between, but a preposition ends the search. A verb or "and" ends it
     only if the words already have another noun to describe: it does in "black dog chasing boy", and
@@ -72,19 +75,21 @@ def _describes_person(text: str, start: int, end: int) -> bool:
     """
     found = words(text)
     hyphenated = [bool(hyphen) for hyphen in re.findall(r"\w+(-?)", text.lower())]  # "in-line"
-    has_own_noun = start > 0 and found[start - 1] in _WORN  # "woman in black holding baby"
-    for at in range(end, len(found)):
-        word, is_head = found[at], at + 1 == len(found) or _joins_nouns(found[at + 1])
-        if names_person(found, at, is_head):
-            return True
-        if at == end and word in _OF_A_PART:
-            return False
-        if not hyphenated[at] and (
-            word in _NEW_NOUN_FOLLOWS or (has_own_noun and _joins_nouns(word))
-        ):
-            return False
-        has_own_noun = any(form in ANIMATE or form in CLOTHING for form in (word, word[:-1]))
-    return False
+    # What a search finds from each word on: without a noun of its own, and with one.
+    finds = [(False, False)] * (len(found) + 1)
+    for at, word in reversed(list(enumerate(found))):
+        if names_person(found, at, at + 1 == len(found) or _joins_nouns(found[at + 1])):
+            finds[at] = True, True
+        elif hyphenated[at] or word not in _NEW_NOUN_FOLLOWS:
+            is_noun = any(form in ANIMATE or form in CLOTHING for form in (word, word[:-1]))
+            later = finds[at + 1][is_noun]
+            finds[at] = later, later and (hyphenated[at] or not _joins_nouns(word))
+
+    def is_of_person(start: int, end: int) -> bool:
+        has_own_noun = start > 0 and found[start - 1] in _WORN  # "woman in black holding baby"
+        return finds[end][has_own_noun] and found[end] not in _OF_A_PART
+
+    return is_of_person
 
 
 def _joins_nouns(word: str) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.groups import QUERY
 from groupcap.inputs import cells
+from groupcap.inputs.query import query_in
 from groupcap.photos.failures import ImageError
 from groupcap.photos.given import GivenPhoto, as_photo
 from groupcap.progress import log
@@ -59,10 +60,7 @@ class LoadedModel:
         A photo is a path, an address, the bytes of a file or a PIL image. One that cannot be read
         is left out, and listed in `failures`.
         """
-        try:
-            group: dict[str, Any] = {QUERY: cells.words(query)}
-        except cells.BadCell as problem:
-            raise InputError(f"query {problem}") from None
+        group: dict[str, Any] = {QUERY: checked_query(query)}
         looked = look_at(self._photos, targets, references)
         sides = {"targets": looked.targets, "references": looked.references}
         group |= {side: [{"name": n, "key": n} for n in names] for side, names in sides.items()}
@@ -83,6 +81,13 @@ class LoadedModel:
         )
 
 
+def checked_query(query: Any) -> str | None:
+    try:
+        return query_in(query)
+    except cells.BadCell as problem:
+        raise InputError(f"query {problem}") from None
+
+
 def look_at(store: MemoryStore, targets: Photos, references: Photos | None) -> Looked:
     """A photo that is listed twice counts once, and one on both sides is a target."""
     ours = _named(targets, "targets")
@@ -101,6 +106,7 @@ def look_at(store: MemoryStore, targets: Photos, references: Photos | None) -> L
             log.warning(f"{name} was left out: {seen.reason}, {seen.detail}")
             looked.failures.append({"image": name, "reason": seen.reason, "detail": seen.detail})
         else:
+            name += f" {number}" * (name in looked.given)  # it differed only in a secret
             (looked.targets if number < len(ours) else looked.references)[name] = seen
             looked.given[name] = given
     return looked
@@ -113,7 +119,7 @@ def _named(photos: Any, side: str) -> list[tuple[str, GivenPhoto, Any]]:
         raise InputError(f"{side} should be a list of images, not {type(photos).__name__}")
     named: list[tuple[str, GivenPhoto, Any]] = []
     for number, given in enumerate(photos):
-        if (photo := as_photo(given)) is None:
+        if (photo := as_photo(given, may_change=isinstance(photos, Iterator))) is None:
             kinds = "a path, an address, bytes, a PIL image or an array of uint8"
             raise InputError(f"{side}[{number}] should be {kinds}, not {type(given).__name__}")
         if isinstance(photo, str):

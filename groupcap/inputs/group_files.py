@@ -10,6 +10,7 @@ from groupcap.errors import InputError
 from groupcap.groups import REFINES, Group
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
+from groupcap.inputs.query import query_in
 from groupcap.inputs.rows import IMAGE_COLUMNS, GroupRows, Reading, make_rows, own_columns
 from groupcap.photos.address import ImageRef, locate
 from groupcap.storage import files
@@ -23,6 +24,7 @@ def image_rows(batch: Batch, reading: Reading) -> pa.Table:
 def wide_rows(batch: Batch, reading: Reading) -> pa.Table:
     """Each group gets a row for its own columns, then one for each image. They keep their order."""
     ids = batch.read("group_id", cells.required_identifier)
+    batch.read(REFINES, query_in)
     sides = [batch.read(side, cells.addresses) for side in ("targets", "references")]
     own = own_columns(batch, but=("group_id", "targets", "references"))
     root, confined = batch.image_root(reading.image_root), files.is_s3(batch.uri)
@@ -52,6 +54,7 @@ def wide_groups(groups: Iterable[GroupRows]) -> Iterator[Group]:
 
 
 def long_rows(batch: Batch, reading: Reading) -> pa.Table:
+    batch.read(REFINES, query_in)
     return make_rows(
         batch.read("group_id", cells.required_identifier),
         batch.images(reading.image_root),

@@ -24,8 +24,8 @@ class ReadPolicy:
         self.retry_failed = retry_failed  # try again what an earlier run found dead or broken
         self.allowed_hosts = AllowedHosts(allow_hosts)
         self.for_training = for_training  # if so, images whose servers opt out are not used
-        # For a server: the only folders and S3 prefixes to read. It then reaches no other hosts
-        # than the allowed ones either.
+        # For a model in MLflow: the only folders and S3 prefixes to read. It then reaches no other
+        # hosts than the allowed ones either.
         self.only_under: list[str] | None = None
 
     def may_read(self, address: str) -> bool:

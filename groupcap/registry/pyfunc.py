@@ -11,9 +11,10 @@ import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Schema
 
-from groupcap import __version__
-from groupcap.captioners.direct import LoadedModel
+from groupcap import __version__, limits
+from groupcap.captioners.direct import LoadedModel, checked_query
 from groupcap.captioners.model import Model
+from groupcap.errors import InputError
 from groupcap.photos.policy import ReadPolicy, hosts_in_environment
 from groupcap.registry.wheel import write_wheel
 from groupcap.store.memory import MemoryStore
@@ -21,8 +22,6 @@ from groupcap.store.speeds import Speed
 
 # Every registered model names this module, and MLflow calls the `_load_pyfunc` that it finds there.
 _LOADER_MODULE = "groupcap.registry"
-# One of these is set in MLflow's own server, in MLServer, and in Databricks' model serving.
-_SIGNS_OF_A_SERVER = ("__pyfunc_model_path__", "MLSERVER_MODEL_URI", "IS_IN_DB_MODEL_SERVING_ENV")
 
 _TEXTS = Array(DataType.string)
 SIGNATURE = ModelSignature(
@@ -50,25 +49,46 @@ SIGNATURE = ModelSignature(
 
 
 class _Pyfunc:
-    """`predict` has no options, so its settings come from the environment."""
+    """Its caller may be a server, so it reads only what the environment allows."""
 
     def __init__(self, model: Model) -> None:
         paths = os.environ.get("GROUPCAP_ALLOW_PATHS", "").split(",")
-        is_served = any(map(os.environ.get, _SIGNS_OF_A_SERVER)) or any(paths)
         policy = ReadPolicy(allow_hosts=hosts_in_environment())
-        policy.only_under = [each.strip() for each in paths if each.strip()] if is_served else None
+        policy.only_under = [each.strip() for each in paths if each.strip()]
         store = Speed(os.environ.get("GROUPCAP_SPEED") or None).store(None, model.encoder)
-        self._model = LoadedModel(model, MemoryStore(store.encoder, policy, always_fetches=True))
+        self._model = LoadedModel(model, MemoryStore(store.encoder, policy))
 
     def predict(self, groups: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        rows = list(map(self._describe, groups.to_dict("records")))
+        rows = [self._describe(*group) for group in _within_limits(groups)]
         return pd.DataFrame(rows, index=groups.index, columns=SIGNATURE.outputs.input_names())
 
-    def _describe(self, group: dict[str, Any]) -> dict[str, Any]:
-        targets, references = (_listed(group.get(name)) for name in ("targets", "references"))
-        said = self._model.describe(targets, references, group.get("query"))
+    def _describe(self, targets: Any, references: Any, query: str | None) -> dict[str, Any]:
+        said = self._model.describe(targets, references, query)
         failures = ["{image}: {reason}, {detail}".format(**each) for each in said.failures]
         return vars(said) | {"failures": failures}
+
+
+def _within_limits(request: pd.DataFrame) -> list[tuple[Any, Any, str | None]]:
+    """Each row's targets, references and query. A request is refused before any of its work."""
+    _refuse_over(limits.REQUEST_ROWS, len(request), "rows")
+    groups = [
+        (
+            _listed(row.get("targets")),
+            _listed(row.get("references")),
+            checked_query(row.get("query")),
+        )
+        for row in request.to_dict("records")
+    ]
+    sides = [side for group in groups for side in group[:2] if pd.api.types.is_list_like(side)]
+    _refuse_over(limits.REQUEST_IMAGES, sum(map(len, sides)), "images")
+    size = sum(len(each) for side in sides for each in side if isinstance(each, str | bytes))
+    _refuse_over(limits.REQUEST_CHARACTERS, size, "characters of images")
+    return groups
+
+
+def _refuse_over(most: int, count: int, things: str) -> None:
+    if count > most:
+        raise InputError(f"a request is limited to {most:,} {things}, and this has {count:,}")
 
 
 def _listed(cell: Any) -> Any:

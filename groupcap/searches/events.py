@@ -6,6 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from groupcap.inputs import cells
+from groupcap.inputs.query import LongQuery, query_in
+
+TOO_LONG = "\t"  # stands for a query that is past the limit; no other has a tab
 
 _NULLS = {"null", "\\n", "none", "nan", "nat", "<na>", "undefined", "(not set)"}
 _ANSWERS = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(
@@ -40,7 +43,10 @@ def id_or_none(cell: Any) -> str | None:
 
 
 def query_or_none(cell: Any) -> str | None:
-    text = cells.words(cell)
+    try:
+        text = query_in(cell)
+    except LongQuery:
+        return TOO_LONG
     return None if text in ("NULL", "\\N", "(not set)") else text
 
 

@@ -116,6 +116,7 @@ class Refiner:
 
 def query_rows(pool: Pool, refinements: Sequence[Refinement]) -> Iterator[dict[str, Any]]:
     """Each spelling has all of its query's refinements."""
+    users = [count_users(each.searches) for each in refinements]
     for spelling in sorted(pool.spellings):
         for rank, each in enumerate(refinements, 1):
             yield {
@@ -126,7 +127,7 @@ def query_rows(pool: Pool, refinements: Sequence[Refinement]) -> Iterator[dict[s
                 "key": pool.key,
                 "rank": rank,
                 "lift": each.lift,
-                "users": count_users(each.searches),
+                "users": users[rank - 1],
                 "examples": [pool.images[image][0] for image in each.clicked],
             }
 

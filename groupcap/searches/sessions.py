@@ -45,6 +45,8 @@ def click_groups(searches: Iterable[GroupRows], skipped: Counter[str]) -> Iterat
         clicked = {image for image, flag in zip(rows.images, rows.is_target, strict=True) if flag}
         if len(shown) > limits.GROUP_IMAGES:  # one crawler must not stop the job
             skipped["too_many_images"] += 1
+        elif query == events.TOO_LONG:
+            skipped["long_query"] += 1
         elif not query or not clicked:
             skipped["no_click" if query else "no_query"] += 1
         else:

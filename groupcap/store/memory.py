@@ -4,21 +4,22 @@ import hashlib
 import io
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
 from groupcap.encoders.encoder import Encoder
 from groupcap.encoders.engines import has_usable_gpu, usable_cores
-from groupcap.photos.address import ImageRef, locate
+from groupcap.photos.address import locate
 from groupcap.photos.decode import Photo, from_picture
 from groupcap.photos.decoder_process import decode_in_helper
-from groupcap.photos.failures import ImageError
+from groupcap.photos.failures import ImageError, Reason
 from groupcap.photos.fetch import fetch_all
 from groupcap.photos.given import GivenPhoto
 from groupcap.photos.policy import ReadPolicy
@@ -33,43 +34,43 @@ class Seen(NamedTuple):
     thumbnail: bytes  # a JPEG
 
 
-class MemoryStore:
-    """Remembers the photos that it saw last. With `always_fetches`, only by their content."""
+Outcome = tuple[Hashable, Seen | ImageError]  # what identifies a photo, and what became of it
 
-    def __init__(self, encoder: Encoder, policy: ReadPolicy, always_fetches: bool = False) -> None:
-        self._policy, self._always_fetches = policy, always_fetches
+
+class MemoryStore:
+    """Remembers the photos that it saw last, by their bytes. An address is read every time."""
+
+    def __init__(self, encoder: Encoder, policy: ReadPolicy) -> None:
+        self._policy = policy
         self._engine = LazyEngine(encoder, usable_cores(), cuda=has_usable_gpu(encoder))
-        self._seen: OrderedDict[Hashable, Seen] = OrderedDict()
+        self._seen: OrderedDict[bytes, Seen] = OrderedDict()
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[Encoder, ReadPolicy, bool]]:
+    def __reduce__(self) -> tuple[type, tuple[Encoder, ReadPolicy]]:
         """A copy for another process starts empty."""
-        return MemoryStore, (self._engine.encoder, self._policy, self._always_fetches)
+        return MemoryStore, (self._engine.encoder, self._policy)
 
-    def see(self, photos: Sequence[GivenPhoto]) -> list[tuple[Hashable, Seen | ImageError]]:
-        """For each, what identifies it and what became of it."""
-        located = list(map(_located, photos))
-        names = list(map(_identity, located))
-        found: dict[Hashable, Seen | ImageError] = {
-            name: seen for name in names if (seen := self._recall(name))
-        }
-        if new := {n: photo for n, photo in zip(names, located, strict=True) if n not in found}:
-            with ThreadPoolExecutor(self._engine.cores + 1) as threads:
-                found |= zip(new, threads.map(self._read, new, new.values()), strict=True)
-        return [(name, found[name]) for name in names]
+    def see(self, photos: Sequence[GivenPhoto]) -> list[Outcome]:
+        names = [id(each) if isinstance(each, Image.Image) else each for each in photos]
+        distinct = dict(zip(names, photos, strict=True))
+        with ThreadPoolExecutor(self._engine.cores + 1) as threads:
+            found = dict(zip(distinct, threads.map(self._see, distinct.values()), strict=True))
+        return [found[name] for name in names]
 
-    def _read(self, name: Hashable, photo: ImageRef | bytes | Image.Image) -> Seen | ImageError:
-        side = self._engine.encoder.side
+    def _see(self, photo: GivenPhoto) -> Outcome:
+        """As in a job, equal files at two addresses are two photos."""
+        side, key = self._engine.encoder.side, None
         try:
-            if isinstance(photo, Image.Image):
-                return self._remember(name, self._encoded(from_picture(photo, side)))
-            content = self._fetched(photo.address) if isinstance(photo, ImageRef) else photo
-            digest = hashlib.blake2b(content).digest()
-            seen = self._recall(digest) or self._encoded(decode_in_helper(content, side))
+            if isinstance(photo, str):
+                key = (image := locate(photo, str(Path.cwd()))).key
+                photo = self._fetched(image.address)
+            if (seen := self._recall(digest := _digest(photo))) is None:
+                is_file = isinstance(photo, bytes)
+                decode: Callable[..., Photo] = decode_in_helper if is_file else from_picture
+                seen = self._remember(digest, self._encoded(decode(photo, side)))
         except ImageError as error:  # a copy, since its traceback holds the photo
-            return ImageError(error.reason, error.detail)
-        self._remember(digest, seen)
-        return seen if self._always_fetches else self._remember(name, seen)
+            return key or id(photo), ImageError(error.reason, error.detail)
+        return (key, digest), seen
 
     def _fetched(self, address: str) -> bytes:
         ((_, fetched),) = fetch_all([address], self._policy)
@@ -83,36 +84,31 @@ class MemoryStore:
         Image.fromarray(photo.pixels).resize((width, height)).save(small := io.BytesIO(), "JPEG")
         return Seen(feature, small.getvalue())
 
-    def _recall(self, name: Hashable) -> Seen | None:
+    def _recall(self, digest: bytes) -> Seen | None:
         with self._lock:
-            if name in self._seen:
-                self._seen.move_to_end(name)
-            return self._seen.get(name)
+            if digest in self._seen:
+                self._seen.move_to_end(digest)
+            return self._seen.get(digest)
 
-    def _remember(self, name: Hashable, seen: Seen) -> Seen:
+    def _remember(self, digest: bytes, seen: Seen) -> Seen:
         with self._lock:
-            self._seen[name] = seen
+            self._seen[digest] = seen
             if len(self._seen) > _MOST_PHOTOS:
                 self._seen.popitem(last=False)
         return seen
 
 
-def _located(photo: GivenPhoto) -> ImageRef | bytes | Image.Image:
-    """A picture that was opened and not touched since is read as its file, as a job would."""
-    if isinstance(photo, Image.Image) and getattr(photo, "tile", None) and not photo.tell():
-        name = getattr(photo, "filename", "")
-        photo = name if isinstance(name, str) and Path(name).is_file() else photo
-    return locate(photo, str(Path.cwd())) if isinstance(photo, str) else photo
-
-
-def _identity(photo: ImageRef | bytes | Image.Image) -> Hashable:
-    """Quick to find again, even for a large photo. Python keeps the hash of a bytes object."""
-    if isinstance(photo, ImageRef):
-        return photo.key
+def _digest(photo: bytes | Image.Image) -> bytes:
+    """Of a file's bytes; or of a picture's pixels, with all that says how they are shown."""
     if isinstance(photo, bytes):
-        return len(photo), hash(photo)
+        return hashlib.blake2b(photo).digest()
     try:
-        sample = photo.resize((96, 96), Image.Resampling.NEAREST)
-    except (OSError, ValueError):  # reading it will say what is wrong
-        return id(photo), None
-    return photo.size, photo.mode, hash((sample.tobytes(), *(sample.getpalette() or ())))
+        digest = hashlib.blake2b(photo.tobytes(), person=b"picture")
+    except Exception as error:  # a format's plug-in may raise anything
+        raise ImageError(Reason.CORRUPT, "the picture's file is damaged or closed") from error
+    turn = 1
+    with suppress(Exception):  # as may a damaged tag
+        turn = photo.getexif().get(ExifTags.Base.Orientation, 1)
+    shown = photo.size, photo.mode, photo.getpalette(None), photo.info.get("transparency"), turn
+    digest.update(repr(shown).encode())
+    return digest.digest()

@@ -3,6 +3,7 @@ import pytest
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Candidate
 from groupcap.captioners.choice import as_suggestions, made_distinct
+from groupcap.captioners.people import names_person
 from groupcap.captioners.wording import Phrase, extend
 
 
@@ -154,3 +155,13 @@ def test_albums_that_want_one_title_are_described_against_each_other():
     again = {0: candidates("black cat"), 2: candidates("white cat"), 3: candidates("man with cat")}
     found = made_distinct(albums, 0.3, lambda twins: [again[number] for number in twins])
     assert [each[0].text for each in found] == ["black cat", "dog", "white cat", "cat"]
+
+
+def test_barred_words_are_counted_in_one_pass(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "groupcap.captioners.barred.names_person",
+        lambda *arguments: asked.append(1) or names_person(*arguments),
+    )
+    assert Barred.default().count("black cap " * 100 + "seller") == 100
+    assert len(asked) <= 201

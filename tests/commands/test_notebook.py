@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import pickle
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import ray.data
-from PIL import Image
+from PIL import Image, ImageSequence
 from support.albums import HOSTILE, stocked_groups
 from support.libraries import BAKING, COMPUTER, PENS
 from support.nights import read_output, rows_by_id
@@ -55,7 +56,7 @@ def test_bytes_and_pictures_are_as_good_as_paths_and_are_encoded_once(model, mon
         said = model.describe(targets, REFERENCES)
         assert (said.caption, said.confidence) == (expected.caption, expected.confidence)
         assert said.cover is targets[[*map(str, TARGETS)].index(expected.cover)]
-    monkeypatch.setattr(model._photos, "_read", None)
+    monkeypatch.setattr(model._photos, "_encoded", None)
     assert {model.describe(each, REFERENCES).caption for each in kinds} == {expected.caption}
 
 
@@ -66,6 +67,55 @@ def test_a_photo_that_has_changed_is_looked_at_again(model, tmp_path):
     path.write_bytes(COMPUTER[0].read_bytes())
     picture.paste(Image.open(COMPUTER[0]).resize(picture.size))
     assert not {model.describe([each]).caption for each in (path, picture)} & {*before}
+
+
+def scans():
+    """Five pages that differ in one small mark, and have files of one size."""
+    for number in range(5):
+        (page := Image.new("L", (960, 960), "white")).putpixel((number, 0), 0)
+        yield page
+
+
+def test_photos_that_differ_at_all_are_told_apart(model, tmp_path):
+    def in_one_array():
+        array = np.empty((960, 960), np.uint8)
+        for page in scans():
+            array[:] = page
+            yield array
+
+    def under_one_name():
+        for page in scans():
+            (tmp_path / "scan.png").unlink(missing_ok=True)
+            page.save(tmp_path / "scan.png")
+            yield Image.open(tmp_path / "scan.png")
+
+    first, *others = scans()
+    first.save(tmp_path / "pages.tiff", save_all=True, append_images=others)
+    with Image.open(tmp_path / "pages.tiff") as pages:
+        kinds = [[*scans()], in_one_array(), [*under_one_name()], ImageSequence.Iterator(pages)]
+        assert [model.describe(each).n_targets for each in kinds] == [5] * 4
+    assert model.describe([first, first.copy(), first]).n_targets == 1
+
+
+def test_an_address_is_known_by_what_it_now_holds(web, tmp_path):
+    model = groupcap.load(speed="balanced", allow_hosts=["127.0.0.1"])
+    captions, path = [], tmp_path / "a.bmp"
+    for number, source in enumerate([BAKING[0], COMPUTER[0]]):
+        Image.open(source).resize((224, 224)).save(path)
+        os.utime(path, (0, 0))
+        web.routes["/a"] = web.routes[f"/a?sig={number}"] = path.read_bytes()
+        captions.append([model.describe([each]).caption for each in (path, f"{web.url}/a")])
+    assert not {*captions[0]} & {*captions[1]}
+    said = model.describe([f"{web.url}/a?sig={number}" for number in (0, 1)])
+    assert (said.n_targets, said.cover) == (2, f"{web.url}/a")
+
+
+def test_long_texts_are_refused_unread(model):
+    assert model.describe(TARGETS, query="red cap " * 32 + " " * 500).caption.count("red cap") == 32
+    with pytest.raises(groupcap.InputError, match="query has 263 characters; the limit is 256"):
+        model.describe(TARGETS, query="red cap " * 33)
+    (failure,) = model.describe(["a./" * 3000]).failures
+    assert (failure["image"], failure["reason"]) == ("targets[0]", "not_an_image")
 
 
 def test_bad_photos_are_listed_and_bad_arguments_refused(model, web):

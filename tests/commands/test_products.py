@@ -88,6 +88,7 @@ def test_a_registered_lexicon_serves_like_any_model(tmp_path, monkeypatch):
     database = f"sqlite:///{os.environ['GROUPCAP_HOME']}/mlflow.db"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", database)
     monkeypatch.setenv("GROUPCAP_SPEED", "exact")
+    monkeypatch.setenv("GROUPCAP_ALLOW_PATHS", str(tmp_path))
     groups = pd.DataFrame({"targets": [["red"], ["blue"]], "references": [["blue"], ["red"]]})
     red, blue = mlflow.pyfunc.load_model(summary.model).predict(groups)["caption"]
     assert red.startswith("red ")

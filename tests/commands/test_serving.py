@@ -118,3 +118,30 @@ def test_no_link_dots_or_redirect_leads_out_of_what_is_allowed(lexicon, web, tmp
     assert list(rows["n_targets"]) == [1] + [0] * 6
     assert all("GROUPCAP_ALLOW_" in each[0] for each in rows["failures"][1:])
     assert "/b.jpg" not in web.requests
+
+
+@pytest.fixture(scope="module")
+def loaded(lexicon):
+    return mlflow.pyfunc.load_model(lexicon)
+
+
+def test_in_any_program_it_reads_nothing_unless_allowed(loaded, web):
+    targets = [str(BAKING[0]), f"{web.url}/a.jpg", in_base64(ball("red"))]
+    row = loaded.predict(pd.DataFrame({"targets": [targets]})).iloc[0]
+    assert (row["cover"], row["n_targets"], web.requests) == ("targets[2]", 1, {})
+    assert ["GROUPCAP_ALLOW_" in each for each in row["failures"]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (lambda: [{"targets": ["a.jpg"]}] * 1000, "limited to 1,000 rows, and this has 1,001"),
+        (lambda: [{"targets": ["a"], "references": ["b"] * 499}] * 2, "1,000 images"),
+        (lambda: [{"targets": ["A" * 2**20] * 128}], "134,217,728 characters"),
+        (lambda: [{"targets": ["a.jpg"], "query": "red cap " * 40}], "query has 319 characters"),
+    ],
+)
+def test_a_request_past_a_limit_is_refused_before_any_row_is_read(loaded, rows, message, caplog):
+    with pytest.raises(groupcap.InputError, match=message):
+        loaded.predict(pd.DataFrame([{"targets": ["first.jpg"]}, *rows()]))
+    assert "first.jpg" not in caplog.text

@@ -48,7 +48,7 @@ table = pandas.DataFrame({
 for groups in (table, table[["targets"]]):
     captions = model.predict(groups)
     print(captions[["caption", "n_targets", "n_references"]].to_json(orient="values"))"""
-    env = os.environ | {"MLFLOW_TRACKING_URI": TRACKING_URI}
+    env = os.environ | {"MLFLOW_TRACKING_URI": TRACKING_URI, "GROUPCAP_ALLOW_PATHS": "."}
     output = subprocess.check_output([sys.executable, "-c", script], cwd=corpus, env=env)
     assert [json.loads(line) for line in output.splitlines()] == [
         [["red ball", 2, 1], [None, 0, 0]],

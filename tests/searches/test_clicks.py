@@ -65,6 +65,17 @@ def test_nulls_are_no_sessions_and_no_clicks(tmp_path):
     assert source.skipped == {"no_session": 2, "no_query": 1}
 
 
+def test_a_search_with_a_long_query_is_skipped_and_a_groups_file_with_one_refused(tmp_path):
+    query = "red cap " * 15_000
+    (tmp_path / "log.csv").write_text(f"{HEADER}1,{query},a,1,\n1,{query},b,0,\n1,hat,a,1,\n")
+    source = GroupsIn(tmp_path / "log.csv")
+    assert (sides(source), source.skipped) == ({"1/hat": (["a"], [])}, {"long_query": 1})
+    for row in ({"targets": ["a"]}, {"image": "a", "role": "target"}):
+        groups = write_jsonl(tmp_path / "g.jsonl", [row | {"group_id": 1, "refines": query}])
+        with pytest.raises(InputError, match="line 1: refines has 119,999 characters"):
+            GroupsIn(groups)
+
+
 EVENTS = [("hover", "b"), ("impression", "a"), ("impression", "b"), ("click", "a")]
 
 

@@ -62,11 +62,8 @@ class Tables:
     def named_by(self, query: str) -> int | None:
         """The subject that a query ends in, before any preposition: "car" in "red car at night"."""
         head = Phrase.split(query.lower())._replace(after="").text
-        endings = (
-            tuple(words[start:])
-            for start in range(len(head.split()))
-            for words in (head.split(), stems(head))
-        )
+        forms = head.split(), stems(head)
+        endings = (tuple(words[start:]) for start in range(len(forms[0])) for words in forms)
         return next((self._subject_of[each] for each in endings if each in self._subject_of), None)
 
     def modifiers_of(self, subject: Subject) -> NDArray[np.bool_]:
