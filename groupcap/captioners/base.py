@@ -66,6 +66,11 @@ class Captioner(Protocol):
     barred: Barred
 
     @property
+    def subjects(self) -> Sequence[str]:
+        """What it can call a thing, in words that may be the user's own."""
+        ...
+
+    @property
     def low_confidence(self) -> float:
         """The confidence below which a caption gets the status `low_confidence`."""
         ...

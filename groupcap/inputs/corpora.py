@@ -14,7 +14,7 @@ from groupcap.inputs.file_kinds import file_kind
 from groupcap.inputs.folders import list_tables
 from groupcap.inputs.options import ReadOptions
 from groupcap.inputs.packs import packed
-from groupcap.inputs.products import ATTRIBUTE, products_in
+from groupcap.inputs.products import is_attribute, products_in
 from groupcap.inputs.tables import Table, find_table
 from groupcap.inputs.text import read_lines
 from groupcap.inputs.webdataset import find_shards, read_shards
@@ -74,7 +74,7 @@ def _find_table(uri: str, tables: list[str], options: ReadOptions) -> Table:
                 labelled = [p for p in products_in(replace(batch, columns=only)) if p.attributes]
                 if len(labelled) >= _LABELLED * len(batch):
                     return replace(table, shape=_LABELLED_PRODUCTS)
-        if any(ATTRIBUTE.search(name.lower()) for name in table.columns):
+        if any(map(is_attribute, table.columns)):
             log.warning(
                 f"{uri} has captions, so its categories and attributes are not used; to read it "
                 "as a catalogue, add --column category=category"

@@ -4,16 +4,28 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
 
-# Other columns may be internal, as a supplier or a margin is.
-ATTRIBUTE = re.compile(
-    r"colou?r|material|fabric|pattern|print|style|fit$|cut$|brand|shape|finish|sleeve|neck|length"
-    r"|occasion|season|collection|theme|attribute|tag|feature"
+# A column is used only if every word of its name is one of these. Any other may make it internal:
+# `margin_class`, `price_type`, `custom_label_0`, `supplier_brand`.
+_WHOSE = "product|prod|item|article|display|variant|main|primary|secondary|base|master|sub|google"
+_WHICH = r"names?|types?|group|family|level|\d"
+_PART = "frame|lens|upper|sole|heel|toe|strap|collar|lining|outer|closure|leg"
+_QUALITY = (
+    "colou?r|material|fabric|pattern|print|style|fit|cut|brand|shape|finish|sleeve|neck(line)?"
+    "|length|occasion|season|collection|theme|attribute|feature"
 )
+_ROLES = {
+    "title": rf"({_WHOSE})*(title|name|label|caption)",
+    "category": rf"({_WHOSE})*(category|categories|type|kind|class|department)({_WHICH})*",
+    "attribute": rf"({_WHOSE}|{_PART})*(({_QUALITY})s?)+({_WHICH})*",
+    "tags": rf"({_WHOSE})*tags?\d*",
+}
+_LANGUAGE = r"[\W_]+(en|de|fr|es|it|nl|pt|pl|sv|da|fi|tr|ja|ko|zh)([-_][a-z]{2})?\W?$"
 NO_VALUES = {"yes", "no", "true", "false", "none", "null", "nan", "na", "other", "unknown", "multi"}
 
 _PARTS = re.compile(r"sleeve|neck|fit$|cut$")  # "long" under `sleeve` is "long sleeve"
@@ -25,11 +37,22 @@ class Product(NamedTuple):
     attributes: list[str]
 
 
+@lru_cache(4096)
+def role_of(column: str) -> str | None:
+    """What a catalogue's column holds: a key of `_ROLES`, or None if it may be internal."""
+    name = re.sub(r"[\W_]", "", re.sub(_LANGUAGE, "", column.lower()[:200]))
+    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), None)
+
+
+def is_attribute(column: str) -> bool:
+    return role_of(column) in ("attribute", "tags")
+
+
 def products_in(batch: Batch) -> Iterator[Product]:
     """A label such as "black cap" gives an attribute too, if it ends in the category."""
     categories = map(_category, batch.read("category", cells.words))
     labels = batch.read("caption", cells.sentences)
-    names = [name for name in batch.columns if ATTRIBUTE.search(name.lower())]
+    names = list(filter(is_attribute, batch.columns))
     for row, (category, own) in enumerate(zip(categories, labels, strict=True)):
         values = [value for name in names for value in _values(name, batch.columns[name][row])]
         values += [

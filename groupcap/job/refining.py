@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from groupcap import sizes
 from groupcap.captioners.lexicon.captioner import LexiconCaptioner
 from groupcap.captioners.model import Model
+from groupcap.errors import InputError
 from groupcap.groups import QUERY
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.describing import loaded
@@ -30,6 +31,7 @@ from groupcap.results.nights import Night
 from groupcap.results.published import read_side_file
 from groupcap.searches.candidates import Vocabulary
 from groupcap.searches.catalogue import PRODUCTS, read_catalogue
+from groupcap.searches.ordinary import Ordinary
 from groupcap.searches.pools import Pool, count_users, pooled, pull_of_positions
 from groupcap.searches.queries import key_of, may_be_refined
 from groupcap.searches.refinements import Refiner, Refining, evidence_row, query_rows
@@ -39,6 +41,7 @@ from groupcap.storage.files import Location
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
 from groupcap.storage.staging import Staging, StagingArea
+from groupcap.store.lookup import MENTIONS
 from groupcap.store.table import Snapshot
 
 _TEXT = pa.string()
@@ -58,6 +61,7 @@ EARLIER_POOLS = pa.schema({"key": _TEXT, "pool": _TEXT})  # as JSON
 _NO_POSITION = LAST_POSITION + 1
 _EXAMPLES = 10
 _SEARCHES_A_TASK = 8192
+_MENTIONS_A_TASK = 2**19  # each such task reads the whole catalogue
 _IMAGES_A_BLOCK = 16_384  # whose features are in memory at once
 
 
@@ -65,10 +69,11 @@ _IMAGES_A_BLOCK = 16_384  # whose features are in memory at once
 class Refined:
     queries: int = 0
     examples: dict[str, list[str]] = field(default_factory=dict)  # of the first few, by key
+    private: int = 0  # queries that were left out because they may be one person's
 
     def __add__(self, other: "Refined") -> "Refined":
         examples = itertools.islice((self.examples | other.examples).items(), _EXAMPLES)
-        return Refined(self.queries + other.queries, dict(examples))
+        return Refined(self.queries + other.queries, dict(examples), self.private + other.private)
 
 
 @dataclass(frozen=True)
@@ -86,10 +91,47 @@ class _Shared:
 
 def load_catalogue(job: Job, uri: Location | None, image_root: str | None) -> SortedTable:
     """Before the other stages, so that a wrong file is refused at once."""
-    tables = (
-        batched(read_catalogue(files.absolute(uri), ReadOptions(image_root)), 32) if uri else ()
+    if not uri:
+        return SortedTable(PRODUCTS)
+    tables = batched(read_catalogue(files.absolute(uri), ReadOptions(image_root)), 32)
+    products = SortedTable(PRODUCTS, (job.work.save(pa.concat_tables(some)) for some in tables))
+    if not len(products):
+        raise InputError(f"--catalogue {uri} names no images")
+    return products
+
+
+def check_catalogue(job: Job, shards: Sequence[Shard], products: SortedTable) -> None:
+    """Refuse a catalogue that has none of the log's images, and count those that it lacks."""
+    mentions = SortedTable(MENTIONS, [shard.mentions for shard in shards])
+    if not (len(products) and len(mentions)):
+        return
+    ranges = mentions.ranges(mentions.cuts(_MENTIONS_A_TASK))
+    totals, lacking, examples = zip(
+        *job.workers.map(partial(_unlisted, products), ranges), strict=True
     )
-    return SortedTable(PRODUCTS, (job.work.save(pa.concat_tables(some)) for some in tables))
+    example = next(filter(None, examples), None)
+    if sum(lacking) == sum(totals):
+        listed = min(next(products.tables())["image"].to_pylist(), key=len)
+        raise InputError(
+            f"--catalogue has none of the log's images: it has {listed!r}, and the log has "
+            f"{example!r}. Its column image must name them as the log does"
+        )
+    if example:
+        log.warning(
+            f"--catalogue lacks {sum(lacking):,} of the log's {sum(totals):,} images, "
+            f"such as {example!r}"
+        )
+
+
+def _unlisted(catalogue: SortedTable, mentions: Range) -> tuple[int, int, str | None]:
+    """How many images there are, how many of them the catalogue lacks, and one of those."""
+    images = left = mentions.read()
+    left = left.append_column("stored", stored_addresses(left["address"]))
+    for table in catalogue.tables():
+        listed = table["image"].combine_chunks()
+        is_listed = pc.or_(*(pc.is_in(left[name], listed) for name in ("name", "stored")))
+        left = left.filter(pc.invert(is_listed))
+    return len(images["key"].unique()), len(left["key"].unique()), pc.min(left["name"]).as_py()
 
 
 def write_refinements(
@@ -104,6 +146,7 @@ def write_refinements(
     nights: Sequence[Night] | None,
 ) -> Refined:
     """`nights` are the window's earlier ones. With None, no night will follow either."""
+    check_catalogue(job, shards, products)
     counts = zip(*job.workers.map(_count_positions, shards), strict=True)
     shown, clicked, named = (np.sum(each, 0) for each in counts)
     task = partial(_list_searches, job.work, pull_of_positions(shown, clicked))
@@ -121,7 +164,13 @@ def write_refinements(
     for names, more in job.workers.map(partial(_refine, shared), range(len(cuts) + 1), *ranges):
         staging.names += names
         refined += more
-    if not refined.queries and len(both):
+    if refined.private:
+        log.warning(
+            f"Queries left out of _queries/ because they may be one person's: {refined.private:,}. "
+            "Where a log names no users, only ordinary words and those of --catalogue are "
+            "published. If it has a column for the user or the device, add --column user=NAME"
+        )
+    elif not refined.queries and len(both):
         log.warning(
             "_queries/ is empty: no query's clicks clearly favour anything, "
             f"among at least --min-sessions {options.min_sessions} users"
@@ -211,7 +260,7 @@ def _refine(
         pools.setdefault(old.key, Pool(old.key)).add(old)
     least = shared.options.min_sessions
     popular = [pools[key] for key in sorted(pools) if count_users(pools[key].searches) >= least]
-    rows, evidence = list[dict[str, Any]](), []
+    rows, evidence, private = list[dict[str, Any]](), [], 0
     if popular:
         row_of = _rows_in_store(popular, shown, shared.snapshot)
         products, refiner = _products(popular, shared.products), _refiner(shared)
@@ -221,7 +270,9 @@ def _refine(
                 zip(used, shared.snapshot.vectors([row_of[i] for i in used]), strict=True)
             )
             for pool in block:
-                if refinements := refiner.refine(pool, features, products):
+                if refiner.is_private(pool, products):
+                    private += 1
+                elif refinements := refiner.refine(pool, features, products):
                     rows += query_rows(pool, refinements)
                     evidence.append(evidence_row(pool, refinements))
     area.add_side_table("_queries", rows, number)
@@ -230,7 +281,7 @@ def _refine(
         query["key"]: [each["suggestion"] for each in query["refinements"]]
         for query in evidence[:_EXAMPLES]
     }
-    return area.names, Refined(len(evidence), examples)
+    return area.names, Refined(len(evidence), examples, private)
 
 
 def _pools(searches: pa.Table, results: pa.Table, names_users: bool) -> Iterator[Pool]:
@@ -272,7 +323,7 @@ def _products(pools: Sequence[Pool], catalogue: SortedTable) -> dict[str, dict[s
 def _refiner(shared: _Shared) -> Refiner:
     captioner = loaded(shared.model)
     vocabulary = Vocabulary(captioner) if isinstance(captioner, LexiconCaptioner) else None
-    return Refiner(shared.options, captioner.barred, vocabulary)
+    return Refiner(shared.options, captioner.barred, vocabulary, Ordinary(captioner.subjects))
 
 
 def _blocks(pools: Sequence[Pool]) -> Iterator[list[Pool]]:

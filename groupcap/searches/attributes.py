@@ -47,11 +47,19 @@ def narrower_than(noun: str) -> list[str]:
     return [each for each in _listed()["narrower"].get(noun, "").split(", ") if each]
 
 
+def all_nouns() -> set[str]:
+    return set(_spellings())
+
+
 @cache
 def _nouns() -> dict[tuple[str, ...], str]:
+    return {tuple(stems(word)): noun for word, noun in _spellings().items()}
+
+
+def _spellings() -> dict[str, str]:
     others = _listed()["also_called"]
     return {
-        tuple(stems(word)): noun
+        word: noun
         for noun in facets_by_noun()
         for word in f"{noun}, {others.get(noun, noun)}".split(", ")
     }

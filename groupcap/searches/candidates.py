@@ -23,7 +23,7 @@ Floats = NDArray[np.float64]
 _SCALE = 110  # from a cosine to a logit
 _SHOWN = 0.04  # the cosine that a query's noun must have with most results, to be what it means
 _SHOPPING = ("shoes", "bag", "jewelry", "furniture", "clothing", "product")
-_LEADING = DETERMINERS | listed("""buy shop cheap best new used discount pair set of men mens women
+LEADING = DETERMINERS | listed("""buy shop cheap best new used discount pair set of men mens women
     womens ladies kids childrens boys girls baby unisex""")
 # A query with one of these is not English, whatever its last word: "rote sneaker".
 _FOREIGN = listed("""de del la le les el los las para pour con avec und mit für der die das di da
@@ -180,7 +180,7 @@ def _core(query: str) -> str:
 def _leading(words: Sequence[str]) -> int:
     """How many words stay in front of an attribute, as in "cheap men's black shoes"."""
     plain = (re.sub(r"\W", "", word.lower()) for word in words[:-1])
-    return len(list(takewhile(_LEADING.__contains__, plain)))
+    return len(list(takewhile(LEADING.__contains__, plain)))
 
 
 def _attributes(query: str, noun: str) -> list[Choice]:

@@ -12,7 +12,7 @@ from groupcap.captioners.wording import content, stems
 from groupcap.inputs.columns import IMAGES
 from groupcap.inputs.folders import list_tables
 from groupcap.inputs.options import ReadOptions
-from groupcap.inputs.products import ATTRIBUTE, NO_VALUES
+from groupcap.inputs.products import NO_VALUES, role_of
 from groupcap.inputs.rows import IMAGE_COLUMNS
 from groupcap.inputs.tables import find_table
 from groupcap.progress import log
@@ -25,8 +25,6 @@ PRODUCTS = pa.schema({"image": pa.string(), "texts": pa.map_(pa.string(), pa.str
 
 Texts = Mapping[str, str]  # by column
 
-_TITLE = re.compile(r"title|^(product|item|display)?.?name$|label|caption")
-_CATEGORY = re.compile(r"categor|type$|kind$|class$|department")
 _LONGEST = 200  # characters
 _EDGE_WORDS = DETERMINERS | PREPOSITIONS | {"and", "or", "&"}
 
@@ -58,11 +56,11 @@ def catalogue_candidates(
     having = defaultdict(set)
     for number, texts in enumerate(products):
         for column, text in texts.items():
-            if _TITLE.search(column) and "brand" not in column:
+            if role_of(column) == "title":
                 found = list(_in_title(query, text, is_english))
             elif not (is_english and _is_value(text, query)):
                 found = []
-            elif _CATEGORY.search(column):
+            elif role_of(column) == "category":
                 found = [Candidate(noun=text, replaces=1)]
             else:
                 found = [Candidate(text, is_preferred=True)]
@@ -73,7 +71,8 @@ def catalogue_candidates(
 
 
 def _is_used(column: str) -> bool:
-    return any(each.search(column.lower()) for each in (_TITLE, _CATEGORY, ATTRIBUTE))
+    """A shop's tags are often for itself: "clearance"."""
+    return role_of(column) not in (None, "tags")
 
 
 def _in_title(query: str, title: str, is_english: bool) -> Iterator[Candidate]:

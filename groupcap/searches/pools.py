@@ -77,6 +77,11 @@ def count_users(searches: Iterable[Search]) -> int:
     return users.pop(None, 0) + len(users)
 
 
+def count_people(searches: Iterable[Search]) -> int:
+    """How many there are at least. Searches with no user may all be one of the others'."""
+    return max(1, len({search.user for search in searches if search.user}))
+
+
 def pull_of_positions(shown: NDArray[np.int64], clicked: NDArray[np.int64]) -> NDArray[np.float64]:
     """How often a result is clicked at each position, over the whole log. The last is for none."""
     overall = (clicked.sum() + 1) / (shown.sum() + 1)

@@ -19,7 +19,8 @@ from groupcap.errors import InputError
 from groupcap.searches.candidates import Floats, Vocabulary
 from groupcap.searches.catalogue import Texts, catalogue_candidates
 from groupcap.searches.intents import intents
-from groupcap.searches.pools import Pool, Search, count_users
+from groupcap.searches.ordinary import Ordinary
+from groupcap.searches.pools import Pool, Search, count_people, count_users
 from groupcap.searches.queries import key_of
 from groupcap.storage.files import Location
 
@@ -60,6 +61,14 @@ class Refiner:
     options: Refining
     barred: Barred
     vocabulary: Vocabulary | None  # None for a trained network, which has words of its own
+    ordinary: Ordinary
+
+    def is_private(self, pool: Pool, products: Mapping[str, Texts]) -> bool:
+        """Whether a query may be someone's own: not ordinary, nor known to be several people's."""
+        if count_people(pool.searches) >= self.options.min_sessions:
+            return False
+        texts = (products.get(image, {}).values() for image in pool.images)
+        return not self.ordinary.includes(pool.key, texts)
 
     def refine(
         self, pool: Pool, features: Mapping[str, Floats], products: Mapping[str, Texts]

@@ -21,7 +21,15 @@ LAST_POSITION = 200  # later ones count as this
 
 # The likeliest first. They are compared without case or punctuation, and stay the user's own.
 _POSITIONS = ("position", "rank", "ordinal", "pos", "resultposition", "resultrank", "slot")
-_USERS = ("user", "userid", "username", "customerid", "visitorid", "clientid", "userpseudoid")
+_WHOSE_IDS = """user customer shopper member buyer person visitor client userpseudo anonymous anon
+    anonymoususer distinct guest domainuser fullvisitor device browser cookie install installation
+    account profile"""  # people before their devices; an account may be a whole firm's
+_IDS = ("id", "uuid", "guid", "hash", "idhash")
+_USERS = (
+    *("user", "userid", "username", "userkey", "usertoken", "customerkey", "customernumber"),
+    *(whose + kind for whose in _WHOSE_IDS.split() for kind in _IDS),
+    *("uid", "customer", "visitor", "email", "useremail", "customeremail", "emailhash"),
+)
 
 
 def click_rows(batch: Batch, reading: Reading) -> pa.Table:
@@ -84,8 +92,13 @@ def _searches(batch: Batch) -> list[str]:
     return [key_of(query or "", session) for query, session in zip(queries, sessions, strict=True)]
 
 
+def user_columns(columns: Iterable[str]) -> list[str]:
+    """A search's user is in the first of these that it fills."""
+    return _named(tuple(columns), _USERS)
+
+
 def _user(rows: GroupRows) -> str | None:
-    for name in _named(tuple(rows.columns), _USERS):
+    for name in user_columns(rows.columns):
         users = {str(cell).strip().removesuffix(".0") for cell in rows.columns[name] if cell != ""}
         if named := sorted(user for user in users if not events.is_null(user)):
             return named[0]
@@ -110,10 +123,12 @@ def _whole(cell: Any) -> int | None:
 
 @lru_cache(64)
 def _named(columns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """A nested field goes by its whole path or by its last part."""
-    return [
-        column
-        for name in names
+    """A nested field goes by its whole path or by its last parts: `context.device.id`."""
+    plain = {
+        column: {
+            re.sub(r"[\W_]|^hashed", "", "".join(column.lower().split(".")[start:]))
+            for start in (0, -2, -1)
+        }
         for column in columns
-        if name in (re.sub(r"[\W_]", "", each.lower()) for each in (column, column.split(".")[-1]))
-    ]
+    }
+    return list(dict.fromkeys(c for name in names for c in columns if name in plain[c]))

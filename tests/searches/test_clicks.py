@@ -119,6 +119,21 @@ def test_ubi_gives_users_and_positions_whatever_its_first_event(tmp_path):
     assert (source[0].search, source.skipped) == (("ann", [1, 2]), {"other_event": 2})
 
 
+@pytest.mark.parametrize(
+    ("columns", "user"),
+    [
+        *(({name: "ann"}, "ann") for name in ("anonymousId", "Device ID", "hashed_user_id")),
+        ({"context": {"device": {"id": "ann"}}}, "ann"),
+        ({"device_id": "phone", "member_id": "ann"}, "ann"),
+        ({"device_id": "phone", "user_id": None}, "phone"),
+        ({"device": "phone", "user_agent": "lynx", "request_id": "7"}, None),
+    ],
+)
+def test_a_user_is_a_person_or_else_a_device(columns, user, tmp_path):
+    row = {"session_id": 1, "query": "hat", "image": "a", "event": "click"}
+    assert GroupsIn(write_jsonl(tmp_path / "log.jsonl", [row | columns]))[0].search.user == user
+
+
 @pytest.mark.parametrize("is_cut", [False, True])
 def test_an_unused_column_never_refuses_a_log(tmp_path, monkeypatch, is_cut):
     if is_cut:

@@ -13,7 +13,9 @@ from support.sharding import cut_finely
 
 import groupcap
 from groupcap import InputError
+from groupcap.inputs.products import role_of
 from groupcap.searches import attributes
+from groupcap.searches.ordinary import Ordinary
 from groupcap.searches.queries import key_of, may_be_refined
 from groupcap.storage import files
 
@@ -103,7 +105,7 @@ def test_what_is_ranked_first_is_not_taken_for_wanted(refine, caplog):
 
 
 def test_one_popular_product_is_no_intent(refine):
-    logs = (searches(f"brand{n} t-shirt", ["red-1"], 60, seed=n) for n in range(10))
+    logs = (searches(f"brand{n} t-shirt", ["red-1"], 60, user=str, seed=n) for n in range(10))
     assert len(refine(*logs)) <= 1  # by chance, the other two red ones may seem wanted too
 
 
@@ -127,7 +129,7 @@ def test_a_refinement_never_repeats_contradicts_or_translates_its_query(refine):
         "my shirt",
     ]
     queries += ["cheap men's tshirt", "shirt size 10", "monkey t-shirt"]
-    assert refine(*(searches(query, ["red"], 30) for query in queries)) == {
+    assert refine(*(searches(query, ["red"], 30, user=str) for query in queries)) == {
         "my shirt": ["my red shirt"],
         "cheap men's tshirt": ["cheap men's red tshirt"],
         "shirt size 10": ["red shirt size 10"],
@@ -159,6 +161,85 @@ def test_a_catalogue_adds_its_own_words_in_any_language(refine, tmp_path):
     assert "jersey" not in refine(searches("shirt", ["blue"]), narrow=True, **options).get(
         "shirt", []
     )
+
+
+def test_with_no_users_only_ordinary_queries_are_published(shop, tmp_path, caplog):
+    private = "14 elm road springfield shirt"
+
+    def night(day, *parts):
+        log = write_log(tmp_path / "log.csv", *parts)
+        return groupcap.nightly(log, out=tmp_path / "out", date=f"2026-03-0{day}", window=2, **shop)
+
+    first = night(1, searches(private, ["red"], 30), searches("shirt", ["red"], 30))
+    assert by_query(first.out) == first.example_refinements == {"shirt": ["red shirt"]}
+    assert "may be one person's: 1." in caplog.text
+    by_ann = night(2, searches(private, ["red"], 30, user=lambda n: "ann", seed=1))
+    assert by_query(by_ann.out) == {"shirt": ["red shirt"]}
+    by_many = night(2, searches(private, ["red"], 30, user=str, seed=1))
+    assert by_query(by_many.out)[private] == [f"red {private}"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("caps", "cheap men's black leather jacket", "navy blue dresses", "black and white dog"),
+        *("dog in snow", "shoes for women size 10", "t-shirt", "tee", "golden retriever"),
+        *("acme cap", "red acme cap", "camiseta roja", "phone 15 case", "kurtas"),
+    ],
+)
+def test_ordinary_queries(query):
+    products = [["acme", "camiseta roja"], ["case for phone 15"]]
+    assert Ordinary(["kurta"]).includes(query, products)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("14 elm road cap", "elm road cap", "orange street cap", "cap rose hill", "cap 14"),
+        *("ruby brown cap", "rusty young cap", "holly baker", "james", "jack white shirt"),
+        *("cap for olive", "cap size 90210", "cap in springfield", "elm lane cap", "rose hill cap"),
+    ],
+)
+def test_names_and_streets_are_not_ordinary_whatever_their_words(query):
+    assert not Ordinary().includes(query, [["elm cap"], ["lane cap"], ["rose cap"]])
+
+
+def test_a_catalogues_internal_columns_are_never_published(refine, tmp_path):
+    internal = {"margin_class": "high margin", "price_type": "clearance", "profit": "large"}
+    internal |= {"internal_category": "dead stock", "custom_label_0": "push shirt", "tags": "sale"}
+    rows = [
+        {"image": name} | {column: text * ("red" in name) for column, text in internal.items()}
+        for name in SHIRTS
+    ]
+    catalogue = write_log(tmp_path / "catalogue.csv", rows)
+    assert refine(searches("red shirt", ["red"]), catalogue=catalogue) == {}
+
+
+def test_a_catalogues_columns_are_known_by_their_whole_names():
+    columns = {
+        "title": "Title, productDisplayName, prod_name, title_de, label",
+        "category": "type, articleType, subCategory, product_type_name, category_2, Category (en)",
+        "attribute": "baseColour, colour_group_name, brand_name, sleeve_length, attribute_1",
+        None: "supplier_name, supplier_brand, tax_class, stock_type, stage, footprint, family_name",
+    }
+    for role, names in columns.items():
+        assert {name: role_of(name) for name in names.split(", ")} == dict.fromkeys(
+            names.split(", "), role
+        )
+
+
+def test_a_catalogue_must_name_the_logs_images(refine, tmp_path, caplog):
+    def run(names):
+        catalogue = tmp_path / "catalogue.csv"
+        catalogue.write_text("image,brand\n" + "".join(f"{name},acme\n" for name in names))
+        return refine(searches("shirt", ["red"], 30), catalogue=catalogue)
+
+    with pytest.raises(InputError, match=r"it has 'SKU1', and the log has 'blue-0\.jpg'"):
+        run(["SKU1"])
+    with pytest.raises(InputError, match="names no images"):
+        run([])
+    assert run(SHIRTS[:-2]) == {"shirt": ["red shirt"]}
+    assert f"lacks 2 of the log's {len(SHIRTS)} images, such as {SHIRTS[-2]!r}" in caplog.text
 
 
 def test_a_window_pools_days_without_their_logs(shop, folder, tmp_path):

@@ -76,6 +76,10 @@ class LexiconCaptioner:
         )
 
     @property
+    def subjects(self) -> list[str]:
+        return self.phraser.written.subjects
+
+    @property
     def low_confidence(self) -> float:
         return self.naming.low_confidence
 

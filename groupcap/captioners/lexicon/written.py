@@ -56,6 +56,10 @@ class WrittenCaptioner:
         return cls(tables, scoring, barred)
 
     @property
+    def subjects(self) -> list[str]:
+        return [each.text for each in self.tables.subjects]
+
+    @property
     def low_confidence(self) -> float:
         return self.scoring.low_confidence
 

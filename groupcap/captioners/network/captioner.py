@@ -64,6 +64,10 @@ class TrainedCaptioner:
         )
 
     @property
+    def subjects(self) -> list[str]:
+        return self.vocabulary.words
+
+    @property
     def low_confidence(self) -> float:
         return self.calibration.low_confidence
 
