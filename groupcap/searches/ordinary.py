@@ -40,7 +40,7 @@ class Ordinary:
         lent = {frozenset(words).intersection(_words(" ".join(texts))) for texts in products}
         return any(
             self._is_one_thing(words[:end], own, may_qualify=True)
-            for own in lent | {frozenset()}
+            for own in {*lent, frozenset[str]()}
             for end in ends
         )
 
