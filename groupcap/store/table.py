@@ -173,13 +173,13 @@ class FeatureStore:
     def _among_rivals(self, change: Callable[[lance.LanceDataset], object]) -> None:
         """Another job may be making the same change."""
         for left in reversed(range(_TRIES_AMONG_RIVALS)):
-            with self._open() as table:
-                try:
+            try:
+                with self._open() as table:
                     change(table)
-                    return
-                except (OSError, CommitConflictError):
-                    if not left:
-                        raise
+                return
+            except (RunError, CommitConflictError):
+                if not left:
+                    raise
 
     def _remove_secrets(self, table: lance.LanceDataset) -> None:
         """Replace each row whose address holds one, down to its bytes."""
