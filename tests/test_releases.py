@@ -41,7 +41,7 @@ def test_its_dataset_opens_with_its_features(old):
     assert TrainingData.load(dataset, FeatureStore(old / "store", SIGLIP)).present.all()
 
 
-def test_its_model_and_store_give_its_nights_captions_again(old):
+def test_its_model_and_store_give_its_nights_captions_again(old, s3_server):
     before = nights.published(f"{old}/nights", DATE)
     options = {"out": old / "nights", "model": old / "model", "store": old / "store"}
     summary = groupcap.nightly(old / "groups.jsonl", date="2026-03-03", **options)
@@ -50,7 +50,7 @@ def test_its_model_and_store_give_its_nights_captions_again(old):
 
 
 @pytest.mark.parametrize("old", sorted(RELEASES.glob("*.zip"))[1:], indirect=True)
-def test_its_store_of_albums_gives_their_titles_again_without_their_photos(old):
+def test_its_store_of_albums_gives_their_titles_again_without_their_photos(old, s3_server):
     options = {"out": old / "titles", "store": old / "album store"}
     summary = groupcap.nightly(old / "albums.jsonl", date="2026-03-03", **options)
     assert (summary.speed, summary.embedded, summary.cached + summary.not_needed) == (
