@@ -40,16 +40,21 @@ def moments_of(
 def _moment(name: str, own: Tags, note: Note | None, sidecar: Tags | None) -> Moment:
     """A note outranks the camera, since it holds what the owner corrected.
 
-    Where the two differ only by a time zone, the camera's clock is the local one. A sidecar's mere
-    date of creation comes last.
+    Where the two agree, the camera's clock is the local one. A sidecar's mere date of creation
+    comes last.
     """
     taken = plausible(own.taken)
     if note is None:
         return Moment(taken or date_in_name(name), own.position)
     noted = sidecar or Tags(note.taken, Position.checked(note.latitude, note.longitude))
     noted = noted._replace(taken=noted.taken or note.taken)
-    if noted.taken and not (taken and abs(taken - noted.taken) <= _TIME_ZONES):
+    if noted.taken and not (taken and _agrees(noted.taken, taken)):
         taken = noted.taken
     source = TABLE if noted.position and not sidecar else GPS
     taken = taken or date_in_name(name) or noted.created
     return Moment(taken, noted.position or own.position, note.place, source)
+
+
+def _agrees(noted: datetime, own: datetime) -> bool:
+    """Whether they differ only by a time zone, or in that the note gives no time of day."""
+    return abs(own - noted) <= _TIME_ZONES or noted == datetime(own.year, own.month, own.day)

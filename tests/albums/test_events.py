@@ -17,6 +17,7 @@ from support.libraries import (
 from support.reading import GroupsIn
 from support.samples import write_jsonl
 from support.sharding import cut_finely
+from support.xmp import packet
 
 from groupcap.errors import RunError
 from groupcap.storage import files, retries
@@ -133,3 +134,20 @@ def test_an_archived_or_empty_photo_stops_nothing_and_an_outage_does(amazon, mon
     amazon.fault = lambda method, path: 500 if path.endswith(".jpg") else None
     with pytest.raises(RunError, match=r"500|InternalError"):
         events(f"{amazon.uri}/roll")
+
+
+def test_a_sidecar_s_date_of_creation_counts_only_for_want_of_another(tmp_path):
+    said = {"a": "xmp:CreateDate", "b": "exif:DateTimeOriginal", "c": "xmp:CreateDate"}
+    for number, (name, tag) in enumerate(said.items(), 1):
+        add_album(tmp_path / name, THREE, None if name == "c" else "2019-07-14", start=3 * number)
+        for photo in list((tmp_path / name).iterdir()):
+            files.write(f"{photo}.xmp", packet({tag: f"2024-0{number}-20T10:00:00"}))
+    assert events(tmp_path) == {"2019-07-14": 3, "2024-02-20": 3, "2024-03-20": 3}
+
+
+def test_a_table_s_day_leaves_the_camera_its_hours(tmp_path):
+    add_album(tmp_path, THREE, "2025-07-14")
+    add_album(tmp_path, THREE, "2025-07-14", start=60)
+    rows = [{"image": each.name, "taken": "2025-07-14"} for each in tmp_path.iterdir()]
+    table = write_jsonl(tmp_path / "roll.jsonl", rows)
+    assert events(table, one_owner=True) == {"2025-07-14": 3, "2025-07-14.2": 3}
