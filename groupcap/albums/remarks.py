@@ -5,7 +5,7 @@ Workers make remarks as they read, and the driver draws the conclusions and tell
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from groupcap.albums.coordinates import LATITUDE, LONGITUDE, degrees_of, position_in
@@ -34,10 +34,10 @@ def add_remarks(columns: Mapping[str, Sequence[Any]], remarks: Remarks) -> None:
             remarks[column, kind, examples[column, kind]] += 1
 
 
-def conclude(remarks: Remarks, skipped: Counter[str]) -> dict[str, bool]:
+def conclude(remarks: Iterable[Remarks], skipped: Counter[str]) -> dict[str, bool]:
     """Whether the day comes first, for each column whose values settle it. The rest is told."""
     counts, examples = Counter[tuple[str, str]](), dict[tuple[str, str], str]()
-    for (column, kind, example), count in remarks.items():
+    for (column, kind, example), count in (item for each in remarks for item in each.items()):
         counts[column, kind] += count
         examples.setdefault((column, kind), example)
     is_day_first = {

@@ -23,7 +23,7 @@ def note(tmp_path, **cells):
 
 def told(**columns):
     add_remarks(columns, remarks := Counter())
-    return conclude(remarks, skipped := Counter()), skipped
+    return conclude([remarks], skipped := Counter()), skipped
 
 
 @pytest.mark.parametrize(
