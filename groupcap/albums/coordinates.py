@@ -86,7 +86,7 @@ def has_coordinates(cell: Any) -> bool:
     return bool(
         isinstance(cell, list | dict)
         or is_code
-        or re.search(r"\d[.,]\d\d|\d ?(°|deg|north|south)|\w{4}\+\w\w|://|\w\.\w+\.\w", text)
+        or re.search(r"\d[.,]\d\d|\d ?(°|deg|north|south)|\w{4}\+\w\w|://|\w\w\.\w\w+\.\w\w", text)
     )
 
 

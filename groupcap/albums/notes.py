@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from groupcap.albums.coordinates import has_coordinates, position_in, position_of, shows_a_position
 from groupcap.albums.table_dates import date_of
+from groupcap.inputs.cells import plain
 from groupcap.inputs.rows import GroupRows
 from groupcap.photos.address import ImageRef
 from groupcap.photos.tags import Position
@@ -107,7 +108,7 @@ def position_in_columns(cells: Mapping[str, Cell]) -> Position | None:
 
 def place_name(cell: Any) -> str | None:
     """Not a path or a street address, which a column called `location` may also hold."""
-    text = " ".join(cell.split()) if isinstance(cell, str) else ""
+    text = plain(cell) if isinstance(cell, str) else ""
     return (text.title() if text.islower() else text) if _PLACE.fullmatch(text) else None
 
 

@@ -19,8 +19,8 @@ _ORDERS = {True: "day_first", False: "month_first"}
 _FIXES = {
     "ambiguous_date": "may have the day or the month first; write dates as 2025-07-14",
     "unreadable_date": "is no whole date; write dates as 2025-07-14 or 2025-07-14 18:30",
-    "unreadable_position": "gives no position; write a latitude and a longitude in degrees, "
-    "as 51.48 and -0.01",
+    "unreadable_position": "gives no position; write both the latitude and the longitude in "
+    "degrees, as 51.48 and -0.01",
     "unreadable_place": "is neither a position nor a name such as Kyoto, Japan; write one of those",
 }
 

@@ -64,7 +64,7 @@ def words(cell: Any) -> str | None:
 
 
 def plain(cell: Any) -> str:
-    """A number or a date as text, less what keyboards and spreadsheets add. Empty if too long."""
+    """A short value as text, less what keyboards and spreadsheets add. Empty if too long."""
     if len(value := str(cell)) > _LONGEST_VALUE:
         return ""
     value = " ".join(unicodedata.normalize("NFKC", value).translate(_MARKS).split())

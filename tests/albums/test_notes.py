@@ -123,9 +123,10 @@ def test_a_workbook_s_format_does_not_round_a_position(tmp_path):
 )
 def test_no_position_reaches_the_output(tmp_path, cells):
     others = {"long_text": "1,000 to 2,000", "scores": [0.12345, 0.54321], "town": "Paris 7"}
+    others["country"] = "U.S.A."
     found = group(tmp_path, **cells, **others)
     assert found.columns == {"album": "a", **dict.fromkeys(cells), **others}
-    assert found.album.notes[0].place is None
+    assert found.album.notes[0].place == "U.S.A."
 
 
 def test_a_column_settles_the_order_of_day_and_month(caplog):
