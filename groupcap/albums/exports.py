@@ -151,13 +151,13 @@ def _icloud_albums(
     details: dict[tuple[str, str], list[icloud.Details]] = {}
     unchecked = set()
     for table in sorted(tables):
-        rows = if_readable(icloud.rows_in, table.address)
         if not icloud.is_details(table.name):
-            lists.setdefault(file_name(table).removesuffix(".csv"), []).extend(rows or [])
-        elif rows is None:
+            listed = if_readable(icloud.rows_in, table.address) or []
+            lists.setdefault(file_name(table).removesuffix(".csv"), []).extend(listed)
+        elif (rows := if_readable(icloud.details_in, table.address)) is None:
             unchecked.add(folder_of(table))
         else:
-            for name, row in icloud.details_in(rows):
+            for name, row in rows:
                 for where in (folder_of(table), ""):
                     details.setdefault((where, name), []).append(row)
     by_name: dict[str, list[ImageRef]] = {}

@@ -1,12 +1,13 @@
 """Apple's export of iCloud: photos in `Photos/` with a table of them, and lists in `Albums/`."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 from unicodedata import normalize
 
+from groupcap.errors import InputError
 from groupcap.inputs.columns import Naming
 from groupcap.inputs.formats import read_records
 from groupcap.photos.dates import plausible
@@ -21,6 +22,7 @@ PART = re.compile(
     r"|Part \d+ of \d+(?=/(?:Photos/|Albums/|iCloud)))"
 )
 _OWN_FOLDER = re.compile(r"|Photos|iCloud Drive|iCloud Shared Albums(-\d+)?")
+_NAMING = Naming({"image": "imgName"})  # by which the heading is found
 _LIST = re.compile(r"(?:^|/)(?:Albums/[^/]+|(?P<details>Photo Details[^/]*))\.csv$")
 
 
@@ -57,17 +59,24 @@ def rows_in(address: str) -> list[list[str]]:
     if files.size(address) == 0:
         return []
     with silenced():
-        rows = (row.values or row.header for row in read_records(address, Naming()))
+        rows = (row.values or row.header for row in read_records(address, _NAMING))
         return [[normalize("NFC", str(cell).strip()) for cell in row] for row in rows]
 
 
-def details_in(rows: Sequence[Sequence[str]]) -> Iterator[tuple[str, Details]]:
+def details_in(address: str) -> list[tuple[str, Details]]:
     """With each photo's file name."""
-    for row in rows[1:]:
-        cells = dict(zip(map(str.lower, rows[0]), row, strict=False))
-        flags = {cells.get(name, "").lower() for name in ("hidden", "deleted")}
-        taken = _date(cells.get("originalcreationdate", ""))
-        yield cells.get("imgname", ""), Details(taken, bool(flags & {"yes", "true"}))
+    heading, found = list[str](), []
+    for row in (rows := rows_in(address)):
+        if heading:
+            cells = dict(zip(heading, row, strict=False))
+            flags = {cells.get(name, "").lower() for name in ("hidden", "deleted")}
+            taken = _date(cells.get("originalcreationdate", ""))
+            found.append((cells.get("imgname", ""), Details(taken, bool(flags & {"yes", "true"}))))
+        elif "imgname" in (plain := [re.sub(r"[\W_]", "", cell.lower()) for cell in row]):
+            heading = plain
+    if rows and not heading:
+        raise InputError(f"{address} has no column imgName")
+    return found
 
 
 def albums_in(lists: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, set[str]]:

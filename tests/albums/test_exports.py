@@ -252,3 +252,12 @@ def test_photos_are_left_out_if_the_table_that_may_hide_them_cannot_be_read(amaz
     assert albums(source := GroupsIn(prefix)) == {"Photos": ["1.jpg"]}
     assert source.skipped["unchecked"] == 1
     assert "Photo Details-1.csv: archived" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("table", "kept"),
+    [("My photos,,\nImg Name,Hidden,Deleted\n1.jpg,No,Yes\n", ["2.jpg"]), ("a,b\n1.jpg,yes\n", [])],
+)
+def test_a_table_of_details_that_was_saved_again_hides_no_less(tmp_path, table, kept):
+    write(tmp_path / "Photos", {"1.jpg": None, "2.jpg": None, "Photo Details.csv": table})
+    assert names(images_in(tmp_path)) == kept

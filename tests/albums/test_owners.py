@@ -1,7 +1,7 @@
 """Which top-level folders are owners."""
 
 import pytest
-from support.libraries import tagged
+from support.libraries import COMPUTER, LEEDS, ROME, Library, tagged, titles
 from support.reading import GroupsIn
 from support.sharding import cut_finely
 
@@ -68,3 +68,13 @@ def test_ids_that_all_look_like_years_are_told_by_their_photos(folder, monkeypat
 def test_a_takeouts_products_are_no_owners(tmp_path):
     assert is_one_owner(tmp_path / "Takeout", ["Google Fotos/Rom", "Drive/Scans"])
     assert not is_one_owner(tmp_path / "takeout-all", ["Ann Google/Rom", "Bob Google/Rom"])
+
+
+def test_home_is_known_across_the_years(tmp_path):
+    library = Library(tmp_path)
+    for year in (2022, 2023, 2024):
+        library.add(f"{year}/a", COMPUTER[:3], f"{year}-03-01", LEEDS)
+    library.add("2024/b", COMPUTER[:3], "2024-07-01", ROME)
+    found = titles(library.caption())
+    assert "Rome" in found["2024/b"]
+    assert "Leeds" not in " ".join(found.values())
