@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
         help="a folder of albums or its S3 Inventory; a table of albums, clicks or groups",
     )
     caption.add_argument(
-        "--out", metavar="DIR", required=True, help="a folder; or one file, as titles.csv or .jsonl"
+        "--out", metavar="DIR", required=True, help="a folder; or one file, such as titles.csv"
     )
 
     nightly = command("nightly", "caption what has changed, into a folder for the date")
@@ -221,8 +221,12 @@ def _parser() -> argparse.ArgumentParser:
     rollback = command("rollback", "swap the champion with the previous one")
     rollback.add_argument("name", metavar="NAME", help="a registered model")
 
-    forget = command("forget", "erase images' features from the store for good")
-    forget.add_argument("images", metavar="IMAGE_OR_PREFIX", nargs="+")
+    forget = command("forget", "erase images from the store, and owners from an output, for good")
+    forget.add_argument("images", metavar="IMAGE_OR_PREFIX", nargs="*")
+    forget.add_argument(
+        "--owner", dest="owners", action="append", metavar="NAME", help="may be repeated"
+    )
+    forget.add_argument("--out", metavar="OUTPUT", help="of caption or nightly, for --owner")
     forget.add_argument("--store", metavar="URI", help=_STORE_HELP)
 
     prefetch = command("prefetch", "download the encoders, so that jobs here need no internet")

@@ -18,6 +18,7 @@ class AlbumFacts(NamedTuple):
     photos: int | None  # how many it has, if that is more than were sampled
     notes: Sequence[tuple[Any, ...]] | None  # what the input says of the targets; see notes.py
     span: Sequence[datetime] | None  # of an event: its first and last moment
+    other_keys: str | None  # the starts of the keys of the photos outside the sample
 
 
 class SearchFacts(NamedTuple):

@@ -137,6 +137,7 @@ class CaptionSummary(ImageCounts):
     layout: str | None  # for albums, a key of _LAYOUTS
     skipped: dict[str, int]  # files that are no photos, or searches with no click, by kind
     groups: int
+    decided: int  # of those, how many have a person's title or other edits
     statuses: dict[str, int]
     fallback: dict[str, Any]  # if there is one: its `model`, and counts of its groups and images
     examples: dict[str, str]  # the first few captions, by group id
@@ -155,19 +156,20 @@ class CaptionSummary(ImageCounts):
         spare = f". At --speed {self.speed}, {self.not_needed:,} more were not needed"
         lines = [self._images_line() + spare * bool(self.not_needed)]
         lines += _failed(self.failure_examples[:3])
-        if self.failed > 3 and not self._is_one_file:
-            lines.append(f"  All are listed in {self.out}/_failures")
+        if self.failed > 3:
+            lines.append("  All are listed in the output's _failures/")
         if self.skipped:
             lines += [f"Skipped: {_listed(self.skipped)}", *hints_on(self.skipped)]
         if self.layout:
             lines.append(_LAYOUTS[self.layout])
         lines += [counted(self.groups, "groups") + statuses, *about_groups]
+        if self.decided:
+            lines.append(f"With a person's decision: {self.decided:,}")
         if self.fallback:
             lines.append("Left to {model}: {groups:,}".format(**self.fallback))
         lines += self._refinements() if self.kind == "clicks" else self._captions()
         lines.append(f"Captions by {self.model} in {self.out} ({self.seconds} s)")
-        if not self._is_one_file:
-            lines.append(f"To see them beside the photos: groupcap report {shlex.quote(self.out)}")
+        lines.append(f"To see them beside the photos: groupcap report {shlex.quote(self.out)}")
         return _lines(*lines)
 
     def _captions(self) -> Iterator[str]:
@@ -182,10 +184,6 @@ class CaptionSummary(ImageCounts):
         yield from (
             f"  {key}: {', '.join(found)}" for key, found in self.example_refinements.items()
         )
-
-    @property
-    def _is_one_file(self) -> bool:
-        return self.out.lower().endswith((".csv", ".jsonl"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,6 +226,7 @@ class NightlySummary(CaptionSummary):
 @dataclass(frozen=True, kw_only=True)
 class ReportSummary:
     out: str  # the page
+    images: str | None  # the folder that the paths in its download start at
     groups: int
     shown: int  # of those
     failures: dict[str, int]  # of the photos that it wanted, by reason
@@ -236,10 +235,12 @@ class ReportSummary:
 
     def __str__(self) -> str:
         shown = f"{self.shown:,} of " * (self.shown < self.groups) + counted(self.groups, "groups")
+        root = self.images and shlex.quote(self.images)
         hint = "; for your own hosts, add --allow-host" * ("blocked" in self.failures)
         return _lines(
             *([f"Photos left out: {_listed(self.failures)}{hint}"] if self.failures else []),
             f"A page of {shown} in {self.out} ({self.megabytes} MB, {self.seconds} s)",
+            *([f"To score or train on its download, add --images {root}"] if root else []),
         )
 
 
@@ -323,7 +324,8 @@ class ForgetSummary:
     erased: dict[str, int]  # rows, by encoder
     elsewhere: int  # other addresses whose rows went too, since they share an `image_id`
     copies: int  # other addresses whose rows went too, since their files have the same bytes
-    unmatched: list[str]  # the addresses at and under which the store had nothing
+    erased_from_output: dict[str, int]  # albums' `rows` in all nights, `decisions` and `pages`
+    unmatched: list[str]  # the addresses and owners of which there was nothing
 
     def __str__(self) -> str:
         others = f"That includes {counted(self.elsewhere, 'other images')} with the same image_id"
@@ -335,6 +337,7 @@ class ForgetSummary:
             *_table(f"Rows erased from {self.store}", self.erased),
             *([others] if self.elsewhere else []),
             *([copies] if self.copies else []),
+            *_table("Erased from the output", self.erased_from_output),
             *(f"Nothing was stored for {address}" for address in self.unmatched),
         )
 
@@ -357,7 +360,7 @@ class DemoSummary:
             f"Titles for the albums in {self.albums} ({self.seconds} s)",
             *rows,
             f"To see them beside the photos, open {self.report}",
-            "For your own photos: groupcap caption ~/Pictures --out titles",
+            "For your own photos: groupcap caption ~/Pictures --one-owner --out titles",
         )
 
 

@@ -17,6 +17,7 @@ from groupcap.storage.scratch import batched
 T = TypeVar("T")
 
 MOST_SIBLINGS = 2048  # albums that are told apart at a time; one worker holds their features
+SHORT = 12  # hexadecimal digits of a hash, which tell apart the photos of one owner
 
 
 class Album(NamedTuple):
@@ -52,6 +53,14 @@ def album_groups(albums: Iterable[Album], sampling: Sampling) -> Iterator[Group]
             )
 
 
+def owner_of(siblings: str | None) -> str | None:
+    return siblings and siblings.partition(" ")[2]
+
+
+def is_first_set(siblings: str) -> bool:
+    return siblings.startswith("0 ")
+
+
 def _contrasted(albums: list[Album], siblings: str | None, sampling: Sampling) -> Iterator[Group]:
     photos = [{photo.key: photo for photo in album.photos if photo} for album in albums]
     samples = [sorted(map(_with_lot, each.values()))[: sampling.targets] for each in photos]
@@ -62,7 +71,8 @@ def _contrasted(albums: list[Album], siblings: str | None, sampling: Sampling) -
         targets = tuple([photo for _, photo in sample])
         notes = list(filter(None, map(album.note_of, targets))) if album.note_of else None
         count = len(own) if len(own) > len(targets) else None
-        facts = AlbumFacts(album.name, count, notes or None, album.span or None)
+        rest = " ".join(key[:SHORT] for key in own.keys() - {photo.key for photo in targets})
+        facts = AlbumFacts(album.name, count, notes or None, album.span or None, rest or None)
         yield Group(album.id, targets, references, album.columns, None, siblings, facts)
 
 

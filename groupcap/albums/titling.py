@@ -27,6 +27,7 @@ from groupcap.albums.summary import count_in, summary
 from groupcap.albums.times import Time, duration, time_of
 from groupcap.albums.titles import Parts, told_apart
 from groupcap.albums.wording import in_a_sentence, title_case
+from groupcap.albums.years import time_of_years, within_years
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.wording import content
 from groupcap.groups import CONFIRMED
@@ -41,6 +42,7 @@ _LEAST_DATED = 1 / 3  # of the photos, for a time to be added to a subject
 class SeenAlbum:
     row: Mapping[str, Any]  # as the captioner described it
     name: str
+    years: Sequence[int]  # that its owner has written in its name, or in those of its folders
     count: int | None  # of its photos, if some were not sampled
     span: Sequence[datetime]  # of an event
     moments: Sequence[Moment]  # of every sampled photo, read or not
@@ -58,9 +60,9 @@ class Titler:
     knows_occasions: bool  # the features are SigLIP's
     with_places: bool
 
-    def title(self, albums: Sequence[SeenAlbum]) -> list[dict[str, Any]]:
-        """The album step's columns for one owner's albums."""
-        home = Home.of(album.moments for album in albums) if self.with_places else Home()
+    def title(self, albums: Sequence[SeenAlbum], home: Home | None = None) -> list[dict[str, Any]]:
+        """The album step's columns for one owner's albums. Give `home` if there are others."""
+        home = home or (Home.of(album.moments for album in albums) if self.with_places else Home())
         drafts = [_Draft(self, album, home) for album in albums]
         titled = sorted((draft for draft in drafts if draft.has_title), key=_Draft.precedence)
         titles = told_apart(
@@ -78,6 +80,7 @@ class _Draft:
 
     def __init__(self, titler: Titler, album: SeenAlbum, home: Home) -> None:
         album = replace(album, row=without_doubtful_landmarks(album.row, titler.with_places))
+        album = replace(album, moments=within_years(album.moments, album.years))
         self.album, self._titler, self._home = album, titler, home
         self._name = read_name(album.name)
         self._dates = [*(m.taken for m in album.moments if m.taken), *album.span]
@@ -105,7 +108,7 @@ class _Draft:
         themes = [] if is_solemn or not shows_something else subjects.main_themes(album.row)
         phrases = [theme["phrase"] for theme in themes]
         details = map(title_case, filter(None, [self._name.words, *phrases]))
-        times = [time if time.days else Time(year=self._name.year)]
+        times = [time if time.days else time_of_years(album.years) or Time(year=self._name.year)]
         self.parts = Parts([subject], places, times, list(details))
         self.has_title = bool(album.photos or self._dates or album.kept)
         self.identity = (
@@ -141,8 +144,9 @@ class _Draft:
             return None  # it was made before the album's photos had arrived
         if self._is_true(title):
             return title
+        highlights = earlier["highlights"] or ()
         has_only_grown = (self._count > before or earlier[CONFIRMED.name]) and (
-            2 * len({*earlier["highlights"]} & {*album.readable}) > len(earlier["highlights"])
+            2 * len({*highlights} & {*album.readable}) > len(highlights)
         )
         if has_only_grown and COVERED * self._count <= before and self._may_say(title):
             self.columns[CONFIRMED.name] = before

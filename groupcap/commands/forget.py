@@ -1,31 +1,54 @@
-"""Addresses of images or folders -> their rows, erased from every encoder's table."""
+"""Erase images from every table of the store, and owners from an output."""
 
 import os
+from collections.abc import Sequence
+from unicodedata import normalize
 
 from groupcap.encoders.encoder import EVERY_ENCODER
 from groupcap.errors import InputError
 from groupcap.photos.address import is_web
 from groupcap.redaction import without_secrets
+from groupcap.review.erasing import Erasure
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.scratch import open_scratch
-from groupcap.store.related import related_keys
+from groupcap.store.related import Related, related_keys
 from groupcap.store.table import FeatureStore
 from groupcap.summaries import ForgetSummary
 
 
-def forget(images: Location | list[Location], *, store: Location | None = None) -> ForgetSummary:
-    """Erase all that the store holds of these images, and of all images under these folders."""
-    given = images if isinstance(images, list | tuple) else [images]
+def forget(
+    images: Location | Sequence[Location] = (),
+    *,
+    store: Location | None = None,
+    owners: Sequence[str] = (),
+    out: Location | None = None,
+) -> ForgetSummary:
+    """Erase these images and folders from the store, and these owners from the output `out`."""
+    given = [images] if isinstance(images, str | os.PathLike) else images
     addresses = [_address(os.fspath(image)) for image in given]
+    erasure = Erasure(
+        [normalize("NFC", o) for o in ([owners] if isinstance(owners, str) else owners)]
+    )
+    if bool(erasure.owners) == (out is None) or not all(map(str.strip, erasure.owners)):
+        raise InputError("--owner NAME and --out OUTPUT go together")
+    if not (addresses or erasure.owners):
+        raise InputError("name images or folders to forget, or --owner and --out")
     tables = [FeatureStore(store, encoder) for encoder in EVERY_ENCODER]
-    if not (existing := [table for table in tables if table.exists()]):
+    existing = [table for table in tables if addresses and table.exists()]
+    if addresses and not existing:
         raise InputError(f"{tables[0].root} is not a feature store")
+    if out is not None:
+        erasure.erase_from(files.absolute(out))
     with open_scratch() as scratch:
-        keys, elsewhere, copies, unmatched = related_keys(existing, addresses, scratch)
-    erased = {table.encoder.title: table.erase(keys) for table in existing}
+        related = related_keys(existing, addresses, scratch) if addresses else Related([], 0, 0, [])
     return ForgetSummary(
-        store=tables[0].root, erased=erased, elsewhere=elsewhere, copies=copies, unmatched=unmatched
+        store=tables[0].root,
+        erased={table.encoder.title: table.erase(related.keys) for table in existing},
+        elsewhere=related.elsewhere,
+        copies=related.copies,
+        erased_from_output=dict(erasure.counts),
+        unmatched=related.unmatched + [o for o in erasure.owners if o not in erasure.found],
     )
 
 

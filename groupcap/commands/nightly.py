@@ -8,7 +8,6 @@ from dataclasses import asdict
 from typing import Any
 
 from groupcap import registry
-from groupcap.albums.kept import read_kept
 from groupcap.albums.sampling import Sampling
 from groupcap.commands.models import LEXICON, resolve_models, stores_for
 from groupcap.groups import Status
@@ -19,6 +18,8 @@ from groupcap.photos.policy import MAX_FAILED, ReadPolicy
 from groupcap.progress import Stopwatch, log
 from groupcap.results import nights
 from groupcap.results.captions import CAPTION_FILES
+from groupcap.review.kept import read_kept
+from groupcap.review.upgrade import kept_before_decisions
 from groupcap.runtime.resources import Resources
 from groupcap.searches.refinements import Refining
 from groupcap.storage import files
@@ -75,7 +76,7 @@ def nightly(
     resources = Resources(workers, gpus, precision)
     sampling = Sampling(max_targets, max_references, one_owner, events)
     refining = Refining(min_sessions, narrow, catalogue, window)
-    kept = {} if keep is None else read_kept(keep, encoding)
+    kept = read_kept(keep, encoding)
     pattern, prefix = files.absolute(source), files.destination(out)
     uri, folder = pattern.replace("{date}", day), nights.folder_of(prefix, day)
     root = None if images is None else os.fspath(images).replace("{date}", day)
@@ -103,9 +104,10 @@ def nightly(
             found = _tonights_input(pattern, day, reading, kind, events, previous)
         feature_store, backup = stores_for(first, second, Speed(speed, precision), store)
         options = Options(
-            first, backup, feature_store, policy, sampling, refining, resources, places, kept
+            first, backup, feature_store, policy, sampling, refining, resources, places
         )
-        outcome = run_captioning(found, options, staging, clock, history)
+        given = kept_before_decisions(nights.all_dates(prefix)) + kept
+        outcome = run_captioning(found, options, staging, clock, prefix, given, history)
         summary = NightlySummary(
             **outcome.figures,
             out=folder,

@@ -10,9 +10,12 @@ from groupcap.progress import Stopwatch
 from groupcap.results import nights
 from groupcap.results.captions import SAMPLED_GROUPS
 from groupcap.results.published import Published
-from groupcap.results.review.contents import read_contents, read_queries
-from groupcap.results.review.page import photos_wanted, render
-from groupcap.results.review.thumbnails import thumbnails
+from groupcap.results.single_file import is_file_name
+from groupcap.review.contents import read_contents, read_queries
+from groupcap.review.page import photos_wanted, render
+from groupcap.review.paths import Paths
+from groupcap.review.sheet import Sheet
+from groupcap.review.thumbnails import thumbnails
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.summaries import ReportSummary
@@ -29,11 +32,13 @@ def report(
     overview, cards = read_contents(output, max_groups)
     queries = read_queries(output, max_groups)
     photos = thumbnails(photos_wanted(cards, queries), policy)
-    page = render(output.folder, output.summary(), overview, cards, queries, photos).encode()
+    paths = Paths.of(photos)
+    page = render(output, overview, cards, queries, photos, paths).encode()
     files.write(out := f"{output.folder}/_report.html", page)
     reasons = Counter(each.reason.value for each in photos.values() if isinstance(each, ImageError))
     return ReportSummary(
         out=out,
+        images=paths.root,
         groups=overview.statuses.total(),
         shown=len(cards),
         failures=dict(reasons.most_common()),
@@ -43,10 +48,10 @@ def report(
 
 
 def _find(uri: str) -> Published:
-    if not files.is_folder(uri):
-        problem = "is one file, which names no photos" if files.exists(uri) else "does not exist"
-        raise InputError(f"{uri} {problem}; report takes the folder that `caption --out` wrote")
-    output = Published(uri)
-    if found := output if output.is_whole() else nights.last_published(uri):
+    output = Sheet(uri).output if is_file_name(uri) else Published(uri)
+    if not files.is_folder(output.folder):
+        problem = "was not written by this release" if files.exists(uri) else "does not exist"
+        raise InputError(f"{uri} {problem}; report takes what `caption --out` wrote")
+    if found := output if output.is_whole() else nights.last_published(output.folder):
         return found
     raise InputError(f"{uri} is not the finished output of caption or nightly: it has no _SUCCESS")

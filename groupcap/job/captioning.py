@@ -7,7 +7,7 @@ Workers do each stage, shard by shard or range by range. Only indexes and counts
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 import groupcap
+from groupcap.albums.places.home import Home
 from groupcap.albums.sampling import Sampling
 from groupcap.albums.titling import Titler
 from groupcap.captioners.model import Model
@@ -23,8 +24,10 @@ from groupcap.errors import InputError
 from groupcap.inputs.inputs import Input
 from groupcap.job import writing
 from groupcap.job.choosing import choose_photos
+from groupcap.job.deciding import Decided, decide, read_decisions
 from groupcap.job.describing import Described, Fallback, describe
 from groupcap.job.grouping import Groups, make_groups
+from groupcap.job.homes import homes_of_large_owners
 from groupcap.job.images import Images, failure_rows
 from groupcap.job.job import Job, open_job
 from groupcap.job.planning import Plan, plan_shards
@@ -34,10 +37,11 @@ from groupcap.job.sample import SAMPLE, sample_rows
 from groupcap.job.shards import Shard
 from groupcap.job.titling import title_albums
 from groupcap.photos.policy import ReadPolicy
-from groupcap.progress import Stopwatch, log
+from groupcap.progress import Stopwatch, counted, log
 from groupcap.results import nights
 from groupcap.results.captions import Tally
 from groupcap.results.nights import History
+from groupcap.review.decisions import KEEP, Decision
 from groupcap.runtime.resources import Resources
 from groupcap.searches.refinements import Refining
 from groupcap.storage.sorted_tables import SortedTable
@@ -56,7 +60,6 @@ class Options:
     refining: Refining
     resources: Resources
     places: bool = True
-    kept: Mapping[str, str] = field(default_factory=dict)  # people's titles, by album
 
     @property
     def titler(self) -> Titler:
@@ -84,12 +87,17 @@ def run_captioning(
     options: Options,
     staging: Staging | None,
     clock: Stopwatch,
+    root: str,
+    given: Sequence[Decision] = (),
     history: History | None = None,
 ) -> Outcome:
-    """With no `staging` this is a dry run. With no `history`, no night precedes or follows."""
+    """With no `staging` this is a dry run. With no `history`, no night precedes or follows.
+
+    `root` is where `_decisions/` lies, and `given` are the decisions that come with this run.
+    """
     output = staging.folder if staging else None
-    has_albums = source.kind == "albums"
-    if source.pieces and not has_albums and (options.kept or options.sampling.events):
+    has_albums, is_keeping = source.kind == "albums", any(each.source == KEEP for each in given)
+    if source.pieces and not has_albums and (is_keeping or options.sampling.events):
         raise InputError(f"--keep and --events are for albums, and {source.uri} has {source.kind}")
     if source.pieces and source.kind != "clicks" and options.refining.is_only_for_clicks:
         raise InputError(
@@ -105,14 +113,26 @@ def run_captioning(
         with clock.stage("listing"):
             groups = make_groups(job, source, options.sampling, earlier=night.captions)
         with clock.stage("comparing"):
-            previous = match_previous(job, groups.ids, night)
+            one_owner = groups.layout == "one owner"
+            unlisted = groups.unlisted
+            if options.sampling.events:  # which are cut from all of an owner's folders
+                unlisted = ["" if one_owner else each.partition("/")[0] for each in unlisted]
+            previous = match_previous(job, groups.ids, night, unlisted)
+            said = read_decisions(job, root, given, previous, one_owner)
+            count = len(groups) + len(previous.unlisted)
             if history:
-                history.refuse_shrinking(
-                    source.uri, len(groups), previous.groups, len(previous.deleted)
-                )
+                history.refuse_shrinking(source.uri, count, previous.groups, len(previous.deleted))
             images = Images(job, groups.mentions, options.store, options.policy)
         captioner = options.captioner if history else None
-        plan = partial(plan_shards, job, groups, images, previous, captioner, options.kept)
+        decided, homes = Decided(said, said), dict[str, Home]()
+
+        def plan() -> list[Plan]:
+            nonlocal decided, homes
+            decided = decide(job, said, groups.shards, images, previous, one_owner)
+            if has_albums and options.places:
+                homes = homes_of_large_owners(job, groups.shards, images)
+            return plan_shards(job, groups, images, previous, captioner, decided, homes)
+
         if has_albums and options.store.encoder.merges:
             with clock.stage("embedding"):
                 plans, shards, not_needed = _embed_chosen(
@@ -127,18 +147,25 @@ def run_captioning(
             with clock.stage("comparing"):
                 plans, not_needed = plan(), 0
                 shards = [each.to_describe for each in plans]
-        if unused := len(options.kept) - sum(each.kept for each in plans):
-            log.warning(f"--keep: {unused:,} of its {len(options.kept):,} ids are of no album here")
+        if decided.homeless:
+            log.warning(
+                f"--keep: {counted(decided.homeless, 'titles')} found no album with that id; "
+                "each applies if its album comes"
+            )
         figures = _figures(source, options, groups, images, not_needed)
+        figures |= {"groups": count, "decided": len(decided.in_force)}
         deleted = 0 if source.kind == "clicks" else len(previous.deleted)
         if not staging:
             new = Counter(new=sum(each.new for each in plans))
             return Outcome(figures, sum(map(len, shards)), deleted, new)
+        decided.append(job, root)
         with clock.stage("captioning"):
             described = describe(job, shards, images, options.model, options.fallback)
             captions = described.captions
             if has_albums:
-                captions = title_albums(job, shards, captions, images, previous, options.titler)
+                captions = title_albums(
+                    job, shards, captions, images, previous, options.titler, homes
+                )
         with clock.stage("publishing"):
             layout = _output(source, groups, previous, is_nightly=history is not None)
             written = writing.write_captions(
@@ -194,7 +221,6 @@ def _figures(
         "kind": source.kind,
         "layout": groups.layout,
         "skipped": dict(groups.skipped.most_common()),
-        "groups": len(groups),
         "fallback": {},
         "refined": 0,
         "example_refinements": {},

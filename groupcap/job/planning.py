@@ -9,7 +9,10 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from groupcap.albums.places.home import Home
+from groupcap.albums.sampling import SHORT, owner_of
 from groupcap.groups import QUERY, SIBLINGS
+from groupcap.job.deciding import Decided
 from groupcap.job.grouping import Groups
 from groupcap.job.images import Images
 from groupcap.job.job import Job
@@ -17,17 +20,19 @@ from groupcap.job.previous import Previous
 from groupcap.job.sample import Sample
 from groupcap.job.shards import SIDES, OpenShard, Shard, rows_for
 from groupcap.photos.address import files_named
-from groupcap.storage.sorted_tables import NO_ROWS, Range, Run, WorkFolder
+from groupcap.review.decisions import title_in
+from groupcap.storage.sorted_tables import Range, Run, WorkFolder
 
-KEPT = pa.schema({"group_id": pa.string(), "kept": pa.string()})
-DECISIONS = pa.schema(
+PLANNED = pa.schema(
     {
         "position": pa.int64(),
         "group_id": pa.string(),
         "digest": pa.string(),  # of all that decides its caption; null if no night will follow
         "is_carried": pa.bool_(),
-        "kept": pa.string(),  # a person's title
-        "photos": pa.int64(),  # of an album that has more than its sample
+        "decided": pa.string(),
+        "owner": pa.string(),
+        "photos": pa.string(),  # this and the two above are as in `_inputs/`
+        "count": pa.int64(),  # of the photos of an album that has more than its sample
     }
 )
 
@@ -36,11 +41,10 @@ DECISIONS = pa.schema(
 class Plan:
     """For one shard."""
 
-    decisions: Run
+    planned: Run
     to_describe: Shard
     sample: Run
     new: int  # groups that the previous night lacks
-    kept: int  # groups that `--keep` names
 
 
 def plan_shards(
@@ -49,53 +53,57 @@ def plan_shards(
     images: Images,
     previous: Previous,
     captioner: str | None,
-    kept: Mapping[str, str],
+    decided: Decided,
+    homes: Mapping[str, Home],
 ) -> list[Plan]:
     """`captioner` names all but the photos that decides a caption. None carries nothing."""
     found = (shard.part_of(images.found) for shard in groups.shards)
-    titles = (
-        job.work.save(pa.table([list(kept), list(kept.values())], schema=KEPT)) if kept else NO_ROWS
-    )
-    task = partial(_plan, job.work, captioner, groups.sample, titles)
-    return list(job.workers.map(task, groups.shards, found, map(previous.rows_of, groups.shards)))
+    task = partial(_plan, job.work, captioner, groups.sample, homes)
+    others = (map(each.rows_of, groups.shards) for each in (previous, decided))
+    return list(job.workers.map(task, groups.shards, found, *others))
 
 
 def _plan(
     work: WorkFolder,
     captioner: str | None,
     sample: Sample,
-    titles: Run,
+    homes: Mapping[str, Home],
     shard: Shard,
     found: Range,
     before: Range,
+    in_force: Range,
 ) -> Plan:
     opened = OpenShard.read(shard, found)
     ids = opened.groups["group_id"]
     earlier = rows_for(ids, before.read())
-    given = rows_for(ids, titles.read(KEPT))["kept"]
-    kept = _kept(given, earlier["kept"])
+    decided = rows_for(ids, in_force.read())["decided"]
+    kept = pa.array(map(title_in, decided.to_pylist()), pa.string())
     groups = opened.groups.drop_columns("kept").append_column("kept", kept)
     opened = replace(opened, groups=groups)
-    digests = _digests(opened, captioner) if captioner else [None] * len(ids)
+    digests = _digests(opened, captioner, homes) if captioner else [None] * len(ids)
     pairs = zip(digests, earlier["digest"].to_pylist(), strict=True)
     stale = {None, *(digest for digest, old in pairs if digest != old)}
     is_carried = [digest not in stale for digest in digests]
     if any(is_carried) or kept.null_count < len(kept):
         fresh = opened.where([not each for each in is_carried]).groups
         shard = replace(shard, groups=work.save(fresh))
-    columns = [groups["position"], ids, digests, is_carried, kept, groups["photos"]]
-    decisions = pa.table(columns, schema=DECISIONS)
-    counts = earlier["group_id"].null_count, len(given) - given.null_count
-    return Plan(work.save(decisions), shard, work.save(sample.of(opened)), *counts)
+    owners = list(map(owner_of, groups[SIBLINGS].to_pylist()))
+    columns = [groups["position"], ids, digests, is_carried, decided, owners, _hashes(opened)]
+    planned = pa.table([*columns, groups["photos"]], schema=PLANNED)
+    new = earlier["group_id"].null_count
+    return Plan(work.save(planned), shard, work.save(sample.of(opened)), new)
 
 
-def _kept(given: pa.ChunkedArray, earlier: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A person's title lasts from night to night. A blank one counts only where it ends that."""
-    is_idle = pc.and_(pc.equal(given, ""), earlier.is_null())
-    return pc.coalesce(pc.if_else(is_idle, None, given), earlier)
+def _hashes(shard: OpenShard) -> list[str | None]:
+    """Of each album's sampled photos, by which a decision finds it if it is renamed first."""
+    if shard.groups["name"].null_count:
+        return [None] * len(shard.groups)
+    texts = [each and each.hex()[:SHORT] for each in shard.images["content"].to_pylist()]
+    samples = shard.side("targets").to_pylist()
+    return [" ".join(filter(None, map(texts.__getitem__, each))) for each in samples]
 
 
-def _digests(shard: OpenShard, captioner: str) -> list[str | None]:
+def _digests(shard: OpenShard, captioner: str, homes: Mapping[str, Home]) -> list[str | None]:
     """Siblings decide each other's captions, and so share one digest."""
     images, groups = shard.images, shard.groups
     photos = images["key"]
@@ -103,7 +111,12 @@ def _digests(shard: OpenShard, captioner: str) -> list[str | None]:
         with_file = pc.binary_join_element_wise(photos, files_named(images["address"]), " ")
         photos = pc.if_else(images["image_id"].is_null(), photos, with_file)
     state = pc.if_else(images["has_facts"], pc.if_else(images["row"].is_valid(), "", "-"), "?")
-    texts = pc.binary_join_element_wise(photos, images["name"], state, " ").combine_chunks()
+    contents = pa.array(
+        (each.hex() if each else "" for each in images["content"].to_pylist()), pa.string()
+    )
+    texts = pc.binary_join_element_wise(
+        photos, images["name"], state, contents, " "
+    ).combine_chunks()
     sides = (
         pc.binary_join(pa.ListArray.from_arrays(side.offsets, texts.take(side.values)), "\n")
         for side in map(shard.side, SIDES)
@@ -113,7 +126,9 @@ def _digests(shard: OpenShard, captioner: str) -> list[str | None]:
     rows = zip(*(column.to_pylist() for column in columns), strict=True)
     digests: list[str | None] = []
     for _, members in itertools.groupby(rows, lambda row: row[0] or (row[1],)):
-        siblings = [member[1:] for member in members]
-        digest = hashlib.blake2b(repr((captioner, siblings)).encode(), digest_size=16).hexdigest()
+        siblings = list(members)
+        home = homes.get(owner_of(siblings[0][0]) or "")
+        text = repr((captioner, [member[1:] for member in siblings], home))
+        digest = hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
         digests += [digest] * len(siblings)
     return digests

@@ -3,7 +3,7 @@
 Even with no previous night, this is where a repeated id is found.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -23,8 +23,9 @@ from groupcap.results.published import Published, read_results, read_side_file
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
 
-# As in `_inputs/`. `kept` is a person's title.
-DIGESTS = pa.schema([*((name, pa.string()) for name in ("group_id", "digest", "kept")), CONFIRMED])
+# As in `_inputs/`. `decided` has the decisions in force, and `photos` the hashes of the sample.
+_TEXTS = ("group_id", "digest", "decided", "owner", "photos")
+DIGESTS = pa.schema([*((name, pa.string()) for name in _TEXTS), CONFIRMED])
 DELETED = pa.schema({"group_id": pa.string()})
 BEFORE = pa.schema([("shard", pa.int64()), *RESULT_SCHEMA, *DIGESTS.remove(0)])
 
@@ -36,6 +37,8 @@ class Previous:
     groups: int
     before: SortedTable  # its rows for the groups that tonight has too
     deleted: SortedTable
+    unlisted: SortedTable  # its rows for the albums whose folders cannot be listed tonight
+    inputs: SortedTable  # all of its `_inputs/`
     own_schema: pa.Schema
 
     def rows_of(self, shard: Shard) -> Range:
@@ -76,14 +79,23 @@ def read_replaced(job: Job, folder: str) -> NightRows:
     return read_previous(job, None)
 
 
-def match_previous(job: Job, ids: SortedTable, night: NightRows | None = None) -> Previous:
+def match_previous(
+    job: Job, ids: SortedTable, night: NightRows | None = None, unlisted: Sequence[str] = ()
+) -> Previous:
+    """`unlisted` has the folders that could not be listed. Their albums are not deleted."""
     captions, digests, own_schema = night or read_previous(job, None)
     both = SortedTable(DELETED, ids.runs + captions.runs)
     cuts = both.cuts(sizes.rows_a_join(len(both)))
     ranges = (table.ranges(cuts) for table in (ids, captions, digests))
-    before, deleted = zip(*job.workers.map(partial(_match, job.work), *ranges), strict=True)
+    task = partial(_match, job.work, unlisted)
+    before, deleted, waiting = zip(*job.workers.map(task, *ranges), strict=True)
     return Previous(
-        len(captions), SortedTable(BEFORE, before), SortedTable(DELETED, deleted), own_schema
+        len(captions),
+        SortedTable(BEFORE, before),
+        SortedTable(DELETED, deleted),
+        SortedTable(BEFORE, waiting),
+        digests,
+        own_schema,
     )
 
 
@@ -97,15 +109,24 @@ def _read(work: WorkFolder, folder: str, uri: str) -> list[Run]:
         return [work.save(table) for table in tables if len(table)]
 
 
-def _match(work: WorkFolder, ids: Range, captions: Range, digests: Range) -> tuple[Run, Run]:
+def _match(
+    work: WorkFolder, unlisted: Sequence[str], ids: Range, captions: Range, digests: Range
+) -> tuple[Run, Run, Run]:
     tonight, before = ids.read(), captions.read()
     names = tonight["group_id"]
     if len(repeated := names[1:].filter(pc.equal(names[1:], names[:-1]))):
         raise InputError(f"more than one group has the id {repeated[0].as_py()!r}")
     shards = rows_for(before["group_id"], tonight)["shard"]
     inputs = rows_for(before["group_id"], digests.read()).columns[1:]
-    kept = pa.table([shards, *before.columns, *inputs], schema=BEFORE).filter(shards.is_valid())
-    return work.save(kept), work.save(before.select(DELETED.names).filter(shards.is_null()))
+    rows = pa.table([shards, *before.columns, *inputs], schema=BEFORE)
+    absent, folders = rows.filter(shards.is_null()), tuple(each and f"{each}/" for each in unlisted)
+    under = (f"{each}/".startswith(folders) for each in absent["group_id"].to_pylist())
+    waits = pa.array(under, pa.bool_())
+    return (
+        work.save(rows.filter(shards.is_valid())),
+        work.save(absent.filter(pc.invert(waits)).select(DELETED.names)),
+        work.save(absent.filter(waits).set_column(0, "shard", pa.repeat(0, waits.true_count))),
+    )
 
 
 @contextmanager

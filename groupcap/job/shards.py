@@ -23,6 +23,7 @@ ALBUM_FACTS = pa.schema(
         "photos": pa.int64(),
         "notes": pa.list_(NOTE),
         "span": pa.list_(pa.timestamp("s")),
+        "other_keys": pa.string(),
     }
 )
 GROUPS = pa.schema(
@@ -33,7 +34,7 @@ GROUPS = pa.schema(
         QUERY: pa.string(),
         SIBLINGS: pa.string(),
         **{field.name: field.type for field in ALBUM_FACTS},  # null but for albums
-        "kept": pa.string(),  # a person's title, which planning fills in; blank if handed back
+        "kept": pa.string(),  # a person's title, which planning fills in
         "user": pa.string(),  # this and the next are null but for searches
         "positions": pa.list_(pa.int16()),
         "spare": pa.list_(pa.int64()),  # an album's sampled photos that are not needed as targets

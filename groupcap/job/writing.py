@@ -26,7 +26,7 @@ from groupcap.groups import (
 from groupcap.job.grouping import OWN_COLUMNS, Groups
 from groupcap.job.job import Job
 from groupcap.job.own_columns import conformed
-from groupcap.job.planning import DECISIONS, Plan
+from groupcap.job.planning import PLANNED, Plan
 from groupcap.job.previous import DIGESTS, Previous
 from groupcap.job.sample import SAMPLE_WEIGHTS, Sample
 from groupcap.job.shards import rows_for
@@ -89,10 +89,13 @@ def write_captions(
     previous: Previous,
 ) -> Written:
     task = partial(_write_shard, job.work, staging.uri, output, groups.sample)
-    decisions, before = (plan.decisions for plan in plans), map(previous.rows_of, groups.shards)
+    planned, before = (plan.planned for plan in plans), map(previous.rows_of, groups.shards)
     shards = list(
-        job.workers.map(task, range(len(plans)), decisions, captions, before, groups.own_columns)
+        job.workers.map(task, range(len(plans)), planned, captions, before, groups.own_columns)
     )
+    if len(previous.unlisted):
+        rows = previous.unlisted.between()
+        shards += job.workers.map(partial(_write_as_before, job.work, task, len(plans)), [rows])
     tally = Tally()
     for shard in shards:
         staging.names += shard.names
@@ -132,16 +135,16 @@ def _write_shard(
     output: Output,
     sample: Sample,
     number: int,
-    decisions: Run,
+    planned: Run,
     captions: Run,
     before: Range,
     own_columns: Run,
 ) -> _WrittenShard:
-    groups, fresh = decisions.read(DECISIONS), captions.read(DESCRIBED_SCHEMA)
+    groups, fresh = planned.read(PLANNED), captions.read(DESCRIBED_SCHEMA)
     ids, area = groups["group_id"], StagingArea(staging)
     earlier = rows_for(ids, before.read()).select(names := [*RESULT_SCHEMA.names, CONFIRMED.name])
     either = [fresh.select(names), earlier.filter(groups["is_carried"])]
-    ours = _recounted(rows_for(ids, pa.concat_tables(either)), groups["photos"])
+    ours = _recounted(rows_for(ids, pa.concat_tables(either)), groups["count"])
     own = conformed(own_columns.read(OWN_COLUMNS), pa.schema([*OWN_COLUMNS, *output.own_schema]))
     changes = [_changes(ours, earlier)] if output.is_nightly else []
     first, added = (ours.select(each.names).columns for each in (CAPTION_SCHEMA, ADDED_SCHEMA))
@@ -163,6 +166,20 @@ def _write_shard(
     )
 
 
+def _write_as_before(
+    work: WorkFolder, write: Callable[..., _WrittenShard], number: int, before: Range
+) -> _WrittenShard:
+    """As one more shard. With no digests, its albums are described again when they are back."""
+    rows = before.read()
+    planned = [
+        row | {"position": position, "is_carried": True, "digest": None}
+        for position, row in enumerate(rows.select(DIGESTS.names).to_pylist())
+    ]
+    return write(
+        number, work.save(pa.Table.from_pylist(planned, PLANNED)), NO_ROWS, before, NO_ROWS
+    )
+
+
 def _recounted(rows: pa.Table, photos: pa.ChunkedArray) -> pa.Table:
     if photos.null_count == len(photos):
         return rows
@@ -171,14 +188,10 @@ def _recounted(rows: pa.Table, photos: pa.ChunkedArray) -> pa.Table:
     return rows.set_column(rows.column_names.index(name), name, pa.array(texts, pa.string()))
 
 
-def _inputs(decisions: pa.Table, confirmed: pa.ChunkedArray) -> list[dict[str, Any]]:
+def _inputs(planned: pa.Table, confirmed: pa.ChunkedArray) -> list[dict[str, Any]]:
     """What the next job needs to know of each group, if anything. Nulls are left out."""
-    table = decisions.select(["group_id", "digest", "kept"]).append_column(CONFIRMED, confirmed)
-    table = table.select([name for name in DIGESTS.names if table[name].null_count < len(table)])
-    rows = table.to_pylist()
-    if table.column_names == ["group_id", "digest"]:
-        return rows
-    filled = ({name: value for name, value in row.items() if value} for row in rows)
+    rows = planned.append_column(CONFIRMED, confirmed).select(DIGESTS.names).to_pylist()
+    filled = ({name: value for name, value in row.items() if value is not None} for row in rows)
     return [row for row in filled if len(row) > 1]
 
 

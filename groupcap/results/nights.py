@@ -76,11 +76,21 @@ class History:
             )
 
 
+def all_dates(prefix: str) -> list[Published]:
+    """Whole or not, the latest first."""
+    return [Published(folder_of(prefix, date)) for date in _dates(prefix)]
+
+
 def last_published(prefix: str, before: str = "9999") -> Night | None:
     """The latest whole date that is earlier than `before`."""
-    dates = (name.removeprefix(f"{_PARTITION}=") for name in files.children(prefix)[1])
-    earlier = sorted((d for d in dates if _DATE.fullmatch(d) and d < before), reverse=True)
-    return next(filter(None, (published(prefix, date) for date in earlier)), None)
+    earlier = (published(prefix, date) for date in _dates(prefix) if date < before)
+    return next(filter(None, earlier), None)
+
+
+def _dates(prefix: str) -> list[str]:
+    names = (name.partition("=") for name in files.children(prefix)[1])
+    dates = (date for key, _, date in names if key == _PARTITION and _DATE.fullmatch(date))
+    return sorted(dates, reverse=True)
 
 
 def days_before(prefix: str, date: str, days: int) -> list[Night]:

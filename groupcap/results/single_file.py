@@ -1,71 +1,121 @@
-"""`--out titles.csv` and `--out titles.jsonl`: the table of captions as one small file."""
+"""`--out titles.csv` and the like: the table of captions as one file, in the format of its name."""
 
 import csv
+import datetime
+import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from groupcap.errors import InputError
-from groupcap.results.captions import CAPTION_FILES
-from groupcap.results.published import Published
 from groupcap.storage import files
-from groupcap.storage.sorted_tables import WorkFolder
-from groupcap.storage.staging import Staging, open_staging
-from groupcap.storage.temporary import temporary_folder
+from groupcap.storage.scratch import batched
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # and their full-width forms
-_OURS = re.compile(
-    rb'\Z|group_id,caption,confidence,|\{"group_id": .*, "caption": .*"alternatives": '
-)
+Rows = Iterable[dict[str, Any]]
+
+FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # and their full-width forms
+_NUMBER = re.compile(r"-\d+([.,]\d+)?")
+_NOT_WRITTEN = """.xls .xlsm .ods .numbers .txt .tab .xml .html .htm .pdf .md .yaml .yml .db .sqlite
+    .feather .arrow .pq .orc .avro .pkl .gz .zip .zst .bz2 .xz""".split()  # noqa: SIM905
+_SHEET_ROWS = 2**20  # Excel's own limit
 
 
 def is_file_name(uri: str) -> bool:
-    return uri.lower().endswith((".csv", ".jsonl")) and not files.is_folder(uri)
+    """Whether it is named like a file, and is not a folder already."""
+    return suffix_of(uri) in (*_WRITERS, *_NOT_WRITTEN) and not files.is_folder(uri)
 
 
-@contextmanager
-def open_output(uri: str, temporary: AbstractContextManager[WorkFolder]) -> Iterator[Staging]:
-    """Staging for a folder. For a file it is in `temporary`, and is then made into the file."""
-    if not is_file_name(uri):
-        with open_staging(uri, CAPTION_FILES) as staging:
-            yield staging
-        return
-    if files.exists(uri):
-        with files.local_copy(uri) as path, path.open("rb") as old:
-            if not _OURS.match(old.readline(2**20)):
-                raise InputError(f"{uri} exists, and this command did not write it; choose another")
-    probe = f"{files.parent(uri)}/.groupcap-probe"  # to fail now, and not after the work
-    files.write(probe, b"")
-    files.delete(probe)
-    with temporary as work, temporary_folder() as local:
-        with open_staging(f"{work.uri}/captions", CAPTION_FILES) as staging:
-            yield staging
-        captions = Published(staging.folder)
-        rows = (row for table in captions.tables() for row in table.to_pylist())
-        with (path := local / "file").open("w", encoding="utf-8", newline="") as file:
-            if uri.lower().endswith(".csv"):
-                _write_csv(file, captions.schema().names, rows)
-            else:
-                file.writelines(_as_json(row) + "\n" for row in rows)
-        files.write(uri, path)
+def suffix_of(uri: str) -> str:
+    return PurePosixPath(uri).suffix.lower()
 
 
-def _write_csv(file: TextIO, names: list[str], rows: Iterable[dict[str, Any]]) -> None:
-    writer = csv.writer(file)
-    writer.writerow(map(_cell, names))
-    writer.writerows(map(_cell, row.values()) for row in rows)
+def check_format(uri: str) -> None:
+    if suffix_of(uri) not in _WRITERS:
+        raise InputError(f"--out {uri}: give a folder, or a file ending in {', '.join(_WRITERS)}")
 
 
-def _cell(value: Any) -> Any:
-    """Text that a spreadsheet would run gets an apostrophe, its own mark for plain text."""
+def write_file(path: Path, schema: pa.Schema, rows: Rows) -> None:
+    """In a workbook that is already at `path`, only the sheet with the table is replaced."""
+    _WRITERS[path.suffix.lower()](path, schema, rows)
+
+
+def as_text(value: Any) -> str:
     if isinstance(value, list | dict):
         return _as_json(value)
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return "" if value is None else str(value)
+
+
+def _write_delimited(separator: str, path: Path, schema: pa.Schema, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        for row in itertools.chain([schema.names], (row.values() for row in rows)):
+            cells = map(_cell, row)
+            writer.writerow(cells if separator == "," else (" ".join(c.split()) for c in cells))
+
+
+def _write_json_lines(path: Path, schema: pa.Schema, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(f"{_as_json(row)}\n" for row in rows)
+
+
+def _write_json(path: Path, schema: pa.Schema, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write("[")
+        file.writelines(f"{',' * bool(n)}\n{_as_json(row)}" for n, row in enumerate(rows))
+        file.write("\n]\n")
+
+
+def _write_parquet(path: Path, schema: pa.Schema, rows: Rows) -> None:
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for some in batched(rows, 65_536):
+            writer.write_table(pa.Table.from_pylist(some, schema))
+
+
+def _write_workbook(path: Path, schema: pa.Schema, rows: Rows) -> None:
+    import openpyxl  # slow to import, and most jobs write no workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = openpyxl.load_workbook(path) if path.exists() else openpyxl.Workbook()
+    tables = (s for s in book if any("group_id" in row for row in itertools.islice(s.values, 50)))
+    sheet = next(tables, book.worksheets[0])
+    sheet.delete_rows(1, sheet.max_row)
+    for number, row in enumerate(itertools.chain([schema.names], (r.values() for r in rows)), 1):
+        if number > _SHEET_ROWS:
+            raise InputError(f"a workbook is limited to {_SHEET_ROWS:,} rows; write .csv instead")
+        for column, value in enumerate(row, 1):
+            is_date = isinstance(value, datetime.date) and not getattr(value, "tzinfo", None)
+            if is_date or (isinstance(value, int | float) and abs(value) < 1e15):
+                sheet.cell(number, column, value)
+            elif text := ILLEGAL_CHARACTERS_RE.sub(" ", as_text(value)):
+                sheet.cell(number, column, text).data_type = "s"  # and so never a formula
+    book.save(path)
+
+
+def _cell(value: Any) -> str:
+    """Text that a spreadsheet would run gets an apostrophe, its own mark for plain text."""
+    text = as_text(value)
+    is_risky = isinstance(value, str) and FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_risky else text
 
 
 def _as_json(value: Any) -> str:
     """Dates and the like become text. So that any parser takes it, NaN becomes null."""
     plain = json.loads(json.dumps(value, default=str), parse_constant=lambda name: None)
     return json.dumps(plain, ensure_ascii=False)
+
+
+_WRITERS: dict[str, Callable[[Path, pa.Schema, Rows], None]] = {
+    ".csv": partial(_write_delimited, ","),
+    ".tsv": partial(_write_delimited, "\t"),
+    ".xlsx": _write_workbook,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".json": _write_json,
+    ".parquet": _write_parquet,
+}

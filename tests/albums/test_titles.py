@@ -183,6 +183,24 @@ def test_a_title_changes_only_when_it_is_no_longer_true(library, command):
     assert "Computer" not in changed
 
 
+def test_the_owners_year_outranks_the_day_of_scanning(library):
+    for name in (
+        "1962 Family reunion",
+        "1970s/Grandpa's garden",
+        "Christmas 2022",
+        "Class of 1994",
+    ):
+        library.add(name, BAKING[len(name) % 5 :][:2], "2023-01-04")
+    rows = library.caption(one_owner=True)
+    assert [title.rpartition(" ")[2] for title in titles(rows).values()][:2] == [
+        "1962",
+        "1970\u20131979",
+    ]
+    assert [bool(row["taken_from"]) for row in rows.values()] == [False, False, True, True]
+    library.add("7/1962", BAKING[:2], "2023-01-04")  # an album's number
+    assert library.caption()["7/1962"]["taken_from"].year == 2023
+
+
 def test_a_larger_album_is_counted_without_being_described_again(library):
     library.add("a", COMPUTER)
     assert library.nightly(1, max_targets=2)["a"]["suggested_summary"].startswith("6 photos")
@@ -210,7 +228,7 @@ def test_what_a_person_typed_stays_until_it_is_handed_back(library, tmp_path, ca
     assert run()["a"] == run()["a"] == "=my new NAS"
     (edited := tmp_path / "edited.csv").write_text("group_id;title\na;\ngone;Gone\n")
     assert "NAS" not in run(keep=edited)["a"]
-    assert "--keep: 1 of its 2 ids are of no album here" in caplog.text
+    assert "--keep: 1 title found no album with that id" in caplog.text
     edited.write_text("album,title\na,Mine\n")
     with pytest.raises(InputError, match=r"needs the columns group_id and title$"):
         run(keep=edited)

@@ -27,7 +27,7 @@ from groupcap.captioners.direct import LoadedModel
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.groups import RESULT_SCHEMA
 from groupcap.registry.pyfunc import SIGNATURE
-from groupcap.results.notebook import CaptionResult
+from groupcap.review.notebook import CaptionResult
 from groupcap.storage import files
 from groupcap.store.table import FeatureStore
 from groupcap.training.data import TrainingData

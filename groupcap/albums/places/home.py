@@ -30,7 +30,7 @@ class Home:
     """There may be several: people move, and have second homes."""
 
     spots: Sequence[Position] = ()
-    names: frozenset[str] = frozenset()  # where a table names places
+    names: Sequence[str] = ()  # where a table names places
 
     @classmethod
     def of(cls, albums: Iterable[Sequence[Moment]]) -> Self:
@@ -40,7 +40,7 @@ class Home:
             for taken, position, place, _ in moments:
                 visit = Visit(number, taken.toordinal() // 7 if taken else None)
                 if position:
-                    at_spot[Position(round(position[0], 1), round(position[1], 1))].add(visit)
+                    at_spot[_spot(position)].add(visit)
                 if place:
                     at_name[place.casefold()].add(visit)
         spots = sorted(at_spot, key=lambda spot: (-len(at_spot[spot]), spot))[:_MOST_SPOTS]
@@ -50,7 +50,7 @@ class Home:
             for km in (kilometres(*spot, *columns) for spot in spots)
         ]
         names = compress(at_name, _lived_in(at_name.values()))
-        return cls([*compress(spots, _lived_in(around))], frozenset({"home", *names}))
+        return cls([*compress(spots, _lived_in(around))], sorted({"home", *names}))
 
     def distance(self, position: Position) -> float:
         """In kilometres. It is infinite while the home is unknown."""
@@ -69,6 +69,21 @@ class Home:
             if position or place
         ]
         return 2 * sum(found) > len(found)
+
+
+def coarse(moments: Iterable[Moment]) -> list[Moment]:
+    """Just as much of an album as `Home.of` needs."""
+    found = {
+        (taken and taken.toordinal() // 7, position and _spot(position), place): moment
+        for moment in moments
+        for taken, position, place, *_ in [moment]
+        if position or place
+    }
+    return list(found.values())
+
+
+def _spot(position: Position) -> Position:
+    return Position(round(position.latitude, 1), round(position.longitude, 1))
 
 
 def _lived_in(places: Iterable[set[Visit]]) -> list[bool]:

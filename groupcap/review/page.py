@@ -11,7 +11,9 @@ import jinja2
 
 from groupcap.photos.failures import ImageError
 from groupcap.progress import counted
-from groupcap.results.review.contents import Card, Overview
+from groupcap.results.published import Published
+from groupcap.review.contents import Card, Overview
+from groupcap.review.paths import Paths
 
 _HERE = Path(__file__).parent
 
@@ -59,17 +61,20 @@ def photos_wanted(cards: list[Card], queries: list[dict[str, Any]]) -> dict[str,
 
 
 def render(
-    folder: str,
-    summary: Mapping[str, Any],
+    output: Published,
     overview: Overview,
     cards: list[Card],
     queries: list[dict[str, Any]],
     photos: Mapping[str, str | ImageError],
+    paths: Paths,
 ) -> str:
+    folder, summary = output.folder, output.summary()
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(counted=counted, number="{:,}".format)
+    environment.filters.update(
+        counted=counted, number="{:,}".format, short=paths.short, about=paths.within
+    )
     template, style, script = (
         (_HERE / f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
     )
@@ -87,8 +92,8 @@ def render(
         number_of={address: number for number, address in enumerate(found)},
         failures={a: error for a, error in photos.items() if isinstance(error, ImageError)},
         data={
-            "folder": folder,
-            "groups": [card.as_group() for card in cards],
+            "output": hashlib.sha256(folder.encode(errors="replace")).hexdigest()[:16],
+            "groups": [card.as_group(paths) for card in cards],
             "photos": list(found.values()),
         },
         style=style,

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from groupcap.errors import InputError
 from groupcap.groups import CAPTION_SCHEMA, REFINES, added_columns
 from groupcap.results.published import Published
+from groupcap.review.paths import Paths
 
 BINS = 10
 _SHOWN_TARGETS, _SHOWN_REFERENCES = 20, 15
@@ -93,12 +94,12 @@ class Card:
     def shown_references(self) -> list[Image]:
         return self.references[:_SHOWN_REFERENCES]
 
-    def as_group(self) -> dict[str, Any]:
+    def as_group(self, paths: Paths) -> dict[str, Any]:
         """The group as a row of a groups file, without a caption."""
         return {
             "group_id": self.row["group_id"],
-            "targets": [image["address"] for image in self.targets],
-            "references": [image["address"] for image in self.references],
+            "targets": [paths.short(image["address"]) for image in self.targets],
+            "references": [paths.short(image["address"]) for image in self.references],
             REFINES: self.query,
         }
 

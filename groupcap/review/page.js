@@ -31,7 +31,8 @@ const hasDraft = (card) => card.work.draft !== undefined;
 
 // ---- Storage. Each card has a key of its own, so that two tabs never overwrite each other.
 
-const keyOf = (card) => `groupcap ${JSON.stringify([data.folder, card.group.group_id])}`;
+const keyOf = (card, output = data.output) =>
+  `groupcap ${JSON.stringify([output, card.group.group_id])}`;
 
 function stored(key) {
   try {
@@ -42,10 +43,13 @@ function stored(key) {
 }
 
 function recall() {
-  const ofFirstRelease = new Map(stored(`groupcap ${data.folder}`)); // one list for the page
+  // Earlier releases stored work under the page's folder, and the first as one list.
+  const folder = decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "");
+  const ofFirstRelease = new Map(stored(`groupcap ${folder}`));
   for (const card of reviewable) {
     const accepted = ofFirstRelease.get(card.group.group_id);
-    card.work = stored(keyOf(card)) ?? (accepted ? { accepted } : card.work);
+    card.work = stored(keyOf(card)) ?? stored(keyOf(card, folder)) ?? card.work;
+    if (accepted && !stored(keyOf(card))) card.work = { accepted, ...card.work };
     reset(card);
   }
   count();

@@ -1,4 +1,4 @@
-"""`--keep FILE`: the titles that a person accepted or typed, which no job replaces."""
+"""`--keep FILE`: the titles that a person accepted or typed, as decisions."""
 
 from groupcap.errors import InputError
 from groupcap.inputs import cells
@@ -6,6 +6,7 @@ from groupcap.inputs.columns import Shape
 from groupcap.inputs.folders import list_tables
 from groupcap.inputs.options import ReadOptions
 from groupcap.inputs.tables import find_table
+from groupcap.review.decisions import KEEP, TITLE, Decision
 from groupcap.storage import files
 from groupcap.storage.files import Location
 
@@ -16,8 +17,10 @@ _TITLES = ("title", "suggested_title", "caption")  # the first that a file has i
 _SHAPES = [Shape("kept", ("group_id", name), skippable=(name,)) for name in _TITLES]
 
 
-def read_kept(location: Location, encoding: str | None = None) -> dict[str, str]:
-    """By album id. A blank title hands its album back, and of two rows the later one counts."""
+def read_kept(location: Location | None, encoding: str | None = None) -> list[Decision]:
+    """A blank title hands its album back, and of two rows the later one counts."""
+    if location is None:
+        return []
     uri = files.absolute(location)
     try:
         table = find_table(uri, uris := list_tables(uri), _SHAPES, ReadOptions(encoding=encoding))
@@ -34,4 +37,4 @@ def read_kept(location: Location, encoding: str | None = None) -> dict[str, str]
         kept.update(zip(batch.read("group_id", cells.required_identifier), titles, strict=True))
         if len(kept) > MOST_KEPT:
             raise InputError(f"--keep {uri} is limited to {MOST_KEPT:,} titles")
-    return kept
+    return [Decision.new(album, TITLE, title, KEEP) for album, title in kept.items()]

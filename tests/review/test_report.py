@@ -116,17 +116,18 @@ def test_titles_accepted_by_keyboard_survive_a_reload_and_can_be_scored(page, ou
         "Café": rows["Café"]["caption"],
         HOSTILE: "</script> mine",
     }
-    summary = groupcap.evaluate(reviewed, store=tmp_path / "store")
+    summary = groupcap.evaluate(reviewed, store=tmp_path / "store", images=tmp_path)
     assert (summary.groups, summary.failed, summary.scores["word_acc"]) == (2, 0, 50)
     model = groupcap.register("lexicon", "reviewed").model
     promoted = groupcap.promote(
-        "reviewed", 1, on=reviewed, store=tmp_path / "store", metric="word_acc"
+        "reviewed", 1, on=reviewed, images=tmp_path, store=tmp_path / "store", metric="word_acc"
     )
     assert promoted.scores == {model: 50}
     assert (
         groupcap.build(
             reviewed,
             out=tmp_path / "dataset",
+            images=tmp_path,
             store=tmp_path / "store",
             encoder="siglip",
             held_out=0,
@@ -190,7 +191,8 @@ def test_an_albums_title_is_offered_and_what_was_accepted_is_kept(page, tmp_path
     expect(card.locator(".place")).to_have_text("Rome, Italy, by GPS")
     expect(card.locator(".themes li")).to_contain_text([t["phrase"] for t in rows["a"]["themes"]])
     highlights = card.locator(".highlights img").evaluate_all("all => all.map(i => i.alt)")
-    assert highlights == rows["a"]["highlights"]
+    assert [f"{library.photos}/{name}" for name in highlights] == rows["a"]["highlights"]
+    assert str(tmp_path.parent) not in page.content()
     assert not re.search("target|reference", page.inner_text("body").replace(str(tmp_path), ""))
     page.locator("article input").first.press("Enter")
     page.keyboard.type("Our summer")

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from groupcap.captioners.description import as_html
-from groupcap.errors import InputError
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import counted, silenced
 from groupcap.results.published import Published
-from groupcap.results.review.contents import read_contents
-from groupcap.results.review.thumbnails import thumbnails
+from groupcap.review.contents import read_contents
+from groupcap.review.thumbnails import thumbnails
 from groupcap.summaries import CaptionSummary
 
 if TYPE_CHECKING:
@@ -22,21 +21,20 @@ _SHOWN_GROUPS, _SHOWN_PHOTOS, _SIDE = 8, 5, 192
 
 class CaptionResult(CaptionSummary):
     _policy: ReadPolicy  # by which its photos may be fetched again
+    _output: Published
 
     def to_arrow(self) -> pa.Table:
-        """The table of captions, read from `out`."""
-        if self._is_one_file:
-            raise InputError(f"{self.out} is a plain file; read it, or give `out` as a folder")
-        output = Published(self.out)
+        """The table of captions."""
+        output = self._output
         return pa.concat_tables([output.schema().empty_table(), *output.tables()])
 
     def to_pandas(self) -> "pd.DataFrame":
         return self.to_arrow().to_pandas()
 
     def _repr_html_(self) -> str | None:
-        if self._is_one_file or not Published(self.out).is_whole():
+        if not self._output.is_whole():
             return None
-        _, cards = read_contents(Published(self.out), _SHOWN_GROUPS)
+        _, cards = read_contents(self._output, _SHOWN_GROUPS)
         shown = [[image["address"] for image in card.targets[:_SHOWN_PHOTOS]] for card in cards]
         with silenced():
             photos = thumbnails({each: _SIDE for own in shown for each in own}, self._policy)
@@ -52,7 +50,7 @@ class CaptionResult(CaptionSummary):
         return "".join([f"<p>{html.escape(head)}</p>", *groups])
 
 
-def with_photos(summary: CaptionSummary, policy: ReadPolicy) -> CaptionResult:
+def with_photos(summary: CaptionSummary, policy: ReadPolicy, folder: str) -> CaptionResult:
     result = CaptionResult(**vars(summary))
-    result._policy = policy
+    result._policy, result._output = policy, Published(folder)
     return result

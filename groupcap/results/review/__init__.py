@@ -1,1 +1,0 @@
-"""A run's output as one HTML page, with the photos beside the captions."""

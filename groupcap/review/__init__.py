@@ -1,0 +1,1 @@
+"""What people see and say: the page, the sheet, and their decisions."""
