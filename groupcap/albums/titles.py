@@ -82,7 +82,7 @@ def worded(subject: Subject | None, place: Place | None, when: str) -> str:
             return f"Photos from {when}" if when else "Photos"
         if not when:
             return f"Photos from {'near ' * (place.link == 'near')}{place.name}"
-        text = place.name if place.link == "in" else f"near {place.name}"
+        text = f"near {place.name}" if place.link == "near" else place.name
         text = text[0].upper() + text[1:]
     elif place is None or place.name.removeprefix("the ").casefold() in subject.text.casefold():
         text = subject.text
@@ -92,7 +92,7 @@ def worded(subject: Subject | None, place: Place | None, when: str) -> str:
         text = f"Around {place.name}" if place.is_town else f"Streets of {place.name}"
     else:
         text = subject.text.removeprefix("In the ")
-        has_a_place = place.link == "in" and " in " in text
+        has_a_place = place.link != "near" and f" {place.link} " in text
         text += f", {place.name}" if has_a_place else f" {place.link} {place.name}"
     return f"{text}, {when}" if when else text
 

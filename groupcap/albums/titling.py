@@ -21,7 +21,7 @@ from groupcap.albums.occasions.recognition import Sighting, recogniser
 from groupcap.albums.places.gazetteer import gazetteer, with_article
 from groupcap.albums.places.home import Home
 from groupcap.albums.places.landmarks import with_capitals, without_doubtful_landmarks
-from groupcap.albums.places.locating import Place, places_of
+from groupcap.albums.places.locating import Place, around_home, places_of
 from groupcap.albums.places.sight import country_by_sight
 from groupcap.albums.summary import count_in, summary
 from groupcap.albums.times import Time, duration, time_of
@@ -219,7 +219,6 @@ class _Draft:
         if not (country := country_by_sight(self.album.features, leniently)):
             return []
         here = (gazetteer().whereabouts(m.position).inside for m in moments if m.position)
-        at_home = (gazetteer().whereabouts(spot).inside for spot in self._home.spots)
-        if any(country not in areas for areas in here) or any(country in a for a in at_home):
+        if any(country not in areas for areas in here) or country in around_home(self._home):
             return []
         return [Place.of(country, SIGHT)]

@@ -34,7 +34,7 @@ def place(moments, home=Home()):  # noqa: B008
         ([SYDNEY, None], "in Sydney; Sydney, Australia"),
         ([SYDNEY] + [None] * 9, None),
         ([(1.28, 103.85)], "in Singapore; Singapore"),
-        ([(49.23, 19.98)], "near Zakopane; Poland"),
+        ([(49.25, 19.98)], "near Zakopane; Poland"),
         ([(42.374, -71.117)], "near Boston; Massachusetts, United States"),  # Cambridge
         ([(40.7178, -74.0431)], "near New York; United States"),  # Jersey City
         ([(38.697, -9.206)], "near Lisbon; Portugal"),
