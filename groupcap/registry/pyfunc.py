@@ -8,7 +8,9 @@ from typing import Any
 import mlflow
 import mlflow.pyfunc
 import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Schema
 
 from groupcap import __version__, limits
@@ -48,6 +50,10 @@ SIGNATURE = ModelSignature(
 )
 
 
+class RefusedRequest(MlflowException, InputError):
+    """MLflow's server tells its caller the reason only for an error of its own."""
+
+
 class _Pyfunc:
     """Its caller may be a server, so it reads only what the environment allows."""
 
@@ -59,7 +65,10 @@ class _Pyfunc:
         self._model = LoadedModel(model, MemoryStore(store.encoder, policy))
 
     def predict(self, groups: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        rows = [self._describe(*group) for group in _within_limits(groups)]
+        try:
+            rows = [self._describe(*group) for group in _within_limits(groups)]
+        except InputError as error:
+            raise RefusedRequest(str(error), BAD_REQUEST) from None
         return pd.DataFrame(rows, index=groups.index, columns=SIGNATURE.outputs.input_names())
 
     def _describe(self, targets: Any, references: Any, query: str | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from groupcap.captioners.english import COLOURS, SHADES
+from groupcap.captioners.english import COLOURS, SHADES, listed
 from groupcap.captioners.lexicon.entries import Entries
 from groupcap.captioners.lexicon.names import Names
 from groupcap.searches import attributes
@@ -19,6 +19,8 @@ Words = tuple[str, ...]
 
 _SIZE = re.compile(r" size (\d\d?([.,]5)?|x*[sml]|small|medium|large)$")
 _LIKE_NAMES = ("color", "stone")  # facets
+_PLAIN = listed("cotton wool silk linen casual plain waterproof warm oversized slim")
+_SEASONS = listed("spring summer autumn fall winter")
 
 
 class _Known(NamedTuple):
@@ -60,7 +62,7 @@ def _shipped() -> _Known:
     entries = Entries.shipped()
     facets = [facet for each in attributes.facets_by_noun().values() for facet in each]
     free = {value for each in facets if each.name not in _LIKE_NAMES for value in each.values}
-    once = {value for each in facets for value in each.values} | COLOURS
+    once = {value for each in facets for value in each.values} | COLOURS | _SEASONS
     once |= {f"{shade} {colour}" for shade in SHADES for colour in COLOURS}
     after = {"", *(f"for {word}" for word in LEADING)}
     things = {each.text for each in entries.subjects} | attributes.all_nouns()
@@ -69,7 +71,7 @@ def _shipped() -> _Known:
         forms = {re.sub(r"\((\w+)\)", ending, each.text) for ending in ("", r"\1")}
         {"before": once, "after": after, "instead": things}[each.place].update(forms)
     return _Known(
-        {*map(_words, free | LEADING)},
+        {*map(_words, free | LEADING | _PLAIN)},
         {*map(_words, once)},
         _with_plurals(things),
         {*map(_words, after)},

@@ -56,8 +56,8 @@ def serving(environment, model, folder, **settings):
 
     def ask(*groups):
         answer = requests.post(f"{url}/invocations", json={"dataframe_records": groups})
-        assert answer.ok, answer.text
-        return answer.json()["predictions"]
+        assert answer.status_code in (200, 400), answer.text
+        return answer.json()["predictions" if answer.ok else "message"]
 
     command += ["--host", "127.0.0.1", "--port", port]
     with servers.process(command, log := folder / "log", env=env, cwd=folder) as server:
@@ -80,6 +80,7 @@ def test_a_lexicon_takes_bytes_and_a_query_and_by_default_fetches_nothing(
             {"targets": targets, "references": []}, {"targets": targets, "query": "Food"}
         )
         (refused,) = ask({"targets": [str(BAKING[0]), f"{web.url}/a.jpg", "s3://tests/a.jpg"]})
+        assert "the limit is 256" in ask({"targets": targets, "query": "red cap " * 15_000})
     model = groupcap.load(speed="balanced")
     assert plain["caption"] == model.describe(BAKING[:3]).caption
     assert refined["caption"] == model.describe(BAKING[:3], query="Food").caption

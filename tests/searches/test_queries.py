@@ -185,6 +185,7 @@ def test_with_no_users_only_ordinary_queries_are_published(shop, tmp_path, caplo
         *("caps", "cheap men's black leather jacket", "navy blue dresses", "black and white dog"),
         *("dog in snow", "shoes for women size 10", "t-shirt", "tee", "golden retriever"),
         *("acme cap", "red acme cap", "camiseta roja", "phone 15 case", "kurtas"),
+        "womens wool winter coat",
     ],
 )
 def test_ordinary_queries(query):
@@ -196,7 +197,7 @@ def test_ordinary_queries(query):
     "query",
     [
         *("14 elm road cap", "elm road cap", "orange street cap", "cap rose hill", "cap 14"),
-        *("ruby brown cap", "rusty young cap", "holly baker", "james", "jack white shirt"),
+        *("ruby brown cap", "rusty young cap", "summer brown cap", "james", "jack white shirt"),
         *("cap for olive", "cap size 90210", "cap in springfield", "elm lane cap", "rose hill cap"),
     ],
 )
