@@ -70,7 +70,7 @@ class Cell(NamedTuple):
     value: Any
 
 
-def table_notes(rows: GroupRows, is_day_first: Mapping[str, bool] = {}) -> NoteFinder | None:
+def table_notes(rows: GroupRows, is_day_first: Mapping[str, bool]) -> NoteFinder | None:
     """None if the table has no column for dates or places. `is_day_first` is by column."""
     if not _meanings(tuple(rows.columns)):
         return None

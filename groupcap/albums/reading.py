@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from groupcap.albums import exports, owners, sidecars
 from groupcap.albums.notes import table_notes, without_coordinates
+from groupcap.albums.remarks import add_remarks
 from groupcap.albums.sampling import Album
 from groupcap.apps import icloud
 from groupcap.inputs import cells
@@ -101,10 +102,12 @@ def table_rows(batch: Batch, reading: Reading) -> pa.Table:
     for column, meaning in (("album", _name), ("image", cells.text)):
         before, batch = len(batch), batch.where(batch.read(column, meaning))
         reading.skipped.update([f"no_{column}"] * (before - len(batch)))
+    columns = own_columns(batch, but=IMAGE_COLUMNS, blank=("owner", "album"))
+    add_remarks(columns, reading.remarks)
     return make_rows(
         list(map(cache(sort_key), batch.read("owner", _owner), batch.read("album", _name))),
         batch.images(reading.image_root),
-        own_columns(batch, but=IMAGE_COLUMNS, blank=("owner", "album")),
+        columns,
     )
 
 
@@ -117,14 +120,15 @@ def roll_rows(batch: Batch, reading: Reading) -> pa.Table:
     return table_rows(Batch(batch.uri, batch.columns | {"album": names}, batch.places), reading)
 
 
-def table_albums(albums: Iterable[GroupRows], one_owner: bool) -> Iterator[Album]:
+def table_albums(
+    albums: Iterable[GroupRows], one_owner: bool, is_day_first: Mapping[str, bool]
+) -> Iterator[Album]:
     for rows in albums:
         owner, name = json.loads(rows.sort_key)
         names = {"album": name} | ({"owner": owner} if "owner" in rows.columns else {})
         album_id = name if owner is None else f"{owner.replace('/', '%2F')}/{name}"
-        columns, note_of = rows.agreed_columns() | names, table_notes(rows)
-        if note_of:
-            columns = without_coordinates(columns)
+        columns = without_coordinates(rows.agreed_columns()) | names
+        note_of = table_notes(rows, is_day_first)
         yield Album(album_id, "" if one_owner else owner, rows.images, columns, name, note_of)
 
 

@@ -51,6 +51,7 @@ class Reading:
     position: int  # of the present batch's first row; it rises through the whole input
     apart: Mapping[str, str] = field(default_factory=dict)  # parts of exports: each one's export
     skipped: Counter[str] = field(default_factory=Counter)
+    remarks: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # on dates and places
     unlisted: list[str] = field(default_factory=list)  # folders that could not be listed
     parts: set[str] = field(default_factory=set)  # of exports
     top_folders: dict[str, TopFolder] = field(default_factory=dict)  # "" is the root itself

@@ -44,6 +44,7 @@ class Grouping:
     shape: Shape
     sampling: Sampling
     one_owner: bool
+    is_day_first: dict[str, bool]
     only_labelled: bool = False  # then groups with no label are skipped, as are other columns
     earlier: SortedTable | None = None  # the previous night's captions, for the ids of events
 
@@ -66,7 +67,7 @@ class Grouping:
         if self.shape == PHOTO_FILES:
             found = albums.folder_albums(by_group(rows), self.one_owner, skipped)
         else:
-            found = albums.table_albums(by_group(rows), self.one_owner)
+            found = albums.table_albums(by_group(rows), self.one_owner, self.is_day_first)
         if self.sampling.events:
             rolls = list(found)
             found = events_of(rolls, self._earlier_events(rolls))
@@ -170,7 +171,7 @@ def _plan(
         cuts = sorted({albums.owner_prefix(key, one_owner) or key for key in cuts})
     elif source.kind == "albums":
         cuts = _between_owners(job, rows.table, cuts, one_owner)
-    grouping = Grouping(source.shape, sampling, one_owner, only_labelled)
+    grouping = Grouping(source.shape, sampling, one_owner, rows.is_day_first, only_labelled)
     return rows, grouping, list(rows.table.ranges(cuts))
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from groupcap import sizes
-from groupcap.albums import exports, owners
+from groupcap.albums import exports, owners, remarks
 from groupcap.albums import reading as albums
 from groupcap.errors import InputError
 from groupcap.inputs import group_files
@@ -52,6 +52,7 @@ _ROWS_OF: dict[Shape, Callable[[Batch, Reading], pa.Table]] = {
 class Rows:
     table: SortedTable
     skipped: Counter[str]
+    is_day_first: dict[str, bool]  # for the columns of dates whose values settle it
     unlisted: list[str]
     is_nested: bool  # a folder has photos two or more levels deep
     top_folders: dict[str, TopFolder]
@@ -115,6 +116,7 @@ def _read(
     return Rows(
         SortedTable(schema, runs),
         skipped,
+        is_day_first=remarks.conclude((reading.remarks for reading in notes), skipped),
         unlisted=sorted({each for reading in notes for each in reading.unlisted}),
         is_nested=any(reading.is_nested for reading in notes),
         top_folders=top_folders,
