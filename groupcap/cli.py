@@ -276,7 +276,7 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     )
     options = parser.add_argument_group("albums and click logs")
     options.add_argument(
-        "--one-owner", action="store_true", help="compare all albums, as for year/event folders"
+        "--one-owner", action="store_true", help="all albums are one person's: compare them all"
     )
     options.add_argument(
         "--events",

@@ -11,7 +11,7 @@ from groupcap.progress import counted
 _LAYOUTS = {
     "one owner": "Read as one owner's albums, so each was compared with all the others.",
     "owner/album": "Read as owner/album, so no photos were compared across top-level folders. "
-    "If they are all one person's, as with year/event, add --one-owner.",
+    "If they are all one person's, add --one-owner.",
     "owner column": "Each album was compared with its owner's other albums.",
     "no owner": "The table has no owner column, so no albums were compared. "
     "If they are all one person's, add --one-owner.",

@@ -101,7 +101,7 @@ class _Draft:
         ):
             subject = subjects.under_its_name(subject, self._name)
         time = time_of(self._dates, self._latitude)
-        if subject == subjects.PEOPLE and (places or time.days):  # which say more
+        if subject == subjects.PEOPLE and (places or time.days or album.years):  # which say more
             subject = None
         if subject and len(self._dates) < _LEAST_DATED * len(album.moments):
             time = Time()

@@ -18,16 +18,16 @@ _AROUND = timedelta(days=60)  # by which an album may run over its year
 def years_named(albums: Sequence[tuple[str, str]], owner: str | None) -> list[list[int]]:
     """For the id and name of each of an owner's albums: its first and last year, or nothing.
 
-    A number with no words beside it may be an album's number. It is a year only in a person's own
-    library, and there only if no other album is numbered.
+    A number with no words beside it may be an album's number. It is a year only if none of the
+    owner's other albums is numbered.
     """
     is_numbered = any(name.isdigit() and len(name) > 2 and not _years(name) for _, name in albums)
-    is_personal = owner == "" and not is_numbered
+    may_be_bare = owner is not None and not is_numbered
     found = []
     for group_id, name in albums:
         folders = group_id.split("/")[0 if owner == "" else 1 : -1] if name else []
         parts = [
-            part for part in (name, *reversed(folders)) if is_personal or read_name(part).words
+            part for part in (name, *reversed(folders)) if may_be_bare or read_name(part).words
         ]
         found.append(next(filter(None, map(_years, parts)), []))
     return found

@@ -32,7 +32,7 @@ from groupcap.job.images import Images, failure_rows
 from groupcap.job.job import Job, open_job
 from groupcap.job.planning import Plan, plan_shards
 from groupcap.job.previous import Previous, match_previous, read_previous, read_replaced
-from groupcap.job.refining import load_catalogue, write_refinements
+from groupcap.job.refining import check_log, load_catalogue, write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
 from groupcap.job.shards import Shard
 from groupcap.job.titling import title_albums
@@ -112,6 +112,8 @@ def run_captioning(
                 night = read_previous(job, history.previous if history else None)
         with clock.stage("listing"):
             groups = make_groups(job, source, options.sampling, earlier=night.captions)
+            if source.kind == "clicks":
+                check_log(job, groups, products)
         with clock.stage("comparing"):
             one_owner = groups.layout == "one owner"
             unlisted = groups.unlisted
@@ -184,6 +186,9 @@ def run_captioning(
                 gone = previous.deleted if deleted else SortedTable(previous.deleted.schema)
                 writing.write_side_table(job, staging, "_deleted", gone)
         figures |= written.tally.summary()
+        if layout.is_click_log:  # a search's id holds its query, and summaries end up in logs
+            figures |= {"examples": {}, "doubtful_examples": []}
+            written.retitled.clear()
         figures |= {"fallback": described.fallback, "failure_examples": images.failure_examples()}
         return Outcome(figures, sum(map(len, shards)), deleted, written.changes, written.retitled)
 

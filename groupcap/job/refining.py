@@ -21,6 +21,7 @@ from groupcap.errors import InputError
 from groupcap.groups import QUERY
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.describing import loaded
+from groupcap.job.grouping import Groups
 from groupcap.job.images import Images
 from groupcap.job.job import Job
 from groupcap.job.shards import GROUPS, OpenShard, Shard, rows_for
@@ -35,13 +36,12 @@ from groupcap.searches.ordinary import Ordinary
 from groupcap.searches.pools import Pool, count_users, pooled, pull_of_positions
 from groupcap.searches.queries import key_of, may_be_refined
 from groupcap.searches.refinements import Refiner, Refining, evidence_row, query_rows
-from groupcap.searches.sessions import LAST_POSITION
+from groupcap.searches.sessions import LAST_POSITION, user_columns
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
 from groupcap.storage.staging import Staging, StagingArea
-from groupcap.store.lookup import MENTIONS
 from groupcap.store.table import Snapshot
 
 _TEXT = pa.string()
@@ -100,11 +100,25 @@ def load_catalogue(job: Job, uri: Location | None, image_root: str | None) -> So
     return products
 
 
-def check_catalogue(job: Job, shards: Sequence[Shard], products: SortedTable) -> None:
-    """Refuse a catalogue that has none of the log's images, and count those that it lacks."""
-    mentions = SortedTable(MENTIONS, [shard.mentions for shard in shards])
-    if not (len(products) and len(mentions)):
+def check_log(job: Job, groups: Groups, products: SortedTable) -> None:
+    """Say how the log is understood, before any image is read."""
+    if not len(groups):
         return
+    named = sum(each[2] for each in job.workers.map(_count_positions, groups.shards))
+    if named:
+        columns = ", or else ".join(user_columns(groups.own_schema.names))
+        log.info(f"users are told apart by {columns}, in {named:,} of {len(groups):,} searches")
+    else:
+        log.warning(
+            "the log names no users, so _queries/ gets only ordinary queries and those in the "
+            "words of --catalogue. If a column has the user or the device, add --column user=NAME"
+        )
+    if len(products):
+        _check_catalogue(job, groups.mentions, products)
+
+
+def _check_catalogue(job: Job, mentions: SortedTable, products: SortedTable) -> None:
+    """Refuse a catalogue that has none of the log's images, and count those that it lacks."""
     ranges = mentions.ranges(mentions.cuts(_MENTIONS_A_TASK))
     totals, lacking, examples = zip(
         *job.workers.map(partial(_unlisted, products), ranges), strict=True
@@ -146,7 +160,6 @@ def write_refinements(
     nights: Sequence[Night] | None,
 ) -> Refined:
     """`nights` are the window's earlier ones. With None, no night will follow either."""
-    check_catalogue(job, shards, products)
     counts = zip(*job.workers.map(_count_positions, shards), strict=True)
     shown, clicked, named = (np.sum(each, 0) for each in counts)
     task = partial(_list_searches, job.work, pull_of_positions(shown, clicked))
@@ -166,9 +179,7 @@ def write_refinements(
         refined += more
     if refined.private:
         log.warning(
-            f"Queries left out of _queries/ because they may be one person's: {refined.private:,}. "
-            "Where a log names no users, only ordinary words and those of --catalogue are "
-            "published. If it has a column for the user or the device, add --column user=NAME"
+            f"queries left out of _queries/ because they may be one person's: {refined.private:,}"
         )
     elif not refined.queries and len(both):
         log.warning(

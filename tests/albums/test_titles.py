@@ -197,8 +197,10 @@ def test_the_owners_year_outranks_the_day_of_scanning(library):
         "1970\u20131979",
     ]
     assert [bool(row["taken_from"]) for row in rows.values()] == [False, False, True, True]
-    library.add("7/1962", BAKING[:2], "2023-01-04")  # an album's number
-    assert library.caption()["7/1962"]["taken_from"].year == 2023
+    for name in ("7/1962", "7/4711", "8/1962"):  # the first two are albums' numbers
+        library.add(name, BAKING[:2], "2023-01-04")
+    rows = library.caption()
+    assert (rows["7/1962"]["taken_from"].year, rows["8/1962"]["taken_from"]) == (2023, None)
 
 
 def test_a_larger_album_is_counted_without_being_described_again(library):

@@ -172,9 +172,13 @@ def test_with_no_users_only_ordinary_queries_are_published(shop, tmp_path, caplo
 
     first = night(1, searches(private, ["red"], 30), searches("shirt", ["red"], 30))
     assert by_query(first.out) == first.example_refinements == {"shirt": ["red shirt"]}
-    assert "may be one person's: 1." in caplog.text
+    assert "may be one person's: 1\n" in caplog.text
+    assert "the log names no users" in caplog.text
+    assert "elm" not in repr(first)
+    caplog.set_level("INFO", "groupcap")
     by_ann = night(2, searches(private, ["red"], 30, user=lambda n: "ann", seed=1))
     assert by_query(by_ann.out) == {"shirt": ["red shirt"]}
+    assert "users are told apart by User ID" in caplog.text
     by_many = night(2, searches(private, ["red"], 30, user=str, seed=1))
     assert by_query(by_many.out)[private] == [f"red {private}"]
 
@@ -241,6 +245,15 @@ def test_a_catalogue_must_name_the_logs_images(refine, tmp_path, caplog):
         run([])
     assert run(SHIRTS[:-2]) == {"shirt": ["red shirt"]}
     assert f"lacks 2 of the log's {len(SHIRTS)} images, such as {SHIRTS[-2]!r}" in caplog.text
+
+
+def test_a_wrong_catalogue_is_refused_before_any_image_is_read(web, tmp_path):
+    log = write_log(tmp_path / "log.csv", searches("shirt", ["red"], 3))
+    options = {"images": web.url, "allow_hosts": ["127.0.0.1"], "store": tmp_path / "store"}
+    catalogue = write_log(tmp_path / "catalogue.csv", [{"image": "SKU1", "brand": "acme"}])
+    with pytest.raises(InputError, match="has none of the log's images"):
+        groupcap.caption(log, catalogue=catalogue, **options)
+    assert not web.requests
 
 
 def test_a_window_pools_days_without_their_logs(shop, folder, tmp_path):
