@@ -77,6 +77,11 @@ def cleaned(reference: str, always_hash: bool = False, depth: int = 3) -> str:
     return path + kept
 
 
+def has_hash(address: str) -> bool:
+    """Whether a part of it was dropped, without which a server may give another picture."""
+    return _HASH.search(address) is not None
+
+
 def without_needless_hash(address: str) -> str:
     """Undo `always_hash`."""
     plain = _HASH.sub("", address)

@@ -18,6 +18,7 @@ from groupcap.photos.failures import ImageError, Reason
 from groupcap.photos.members import Member, member_at
 from groupcap.photos.policy import ReadPolicy
 from groupcap.photos.web import Fetched, WebClient
+from groupcap.redaction import has_hash
 from groupcap.storage import aws, files, retries, s3
 
 IN_FLIGHT = 64  # requests at once, in each process
@@ -100,6 +101,8 @@ class _Client:
             return ImageError(Reason.BLOCKED, "a table in S3 names local files only under --images")
         if not is_web(address):
             return ImageError(Reason.BAD_ADDRESS, "not a path or an s3, http or https address")
+        if has_hash(address):
+            return ImageError(Reason.BLOCKED, "a part of its address was secret, and was not kept")
         try:
             return await self._web.get(address, policy)
         except ImageError as error:  # a copy, since its traceback holds what was downloaded

@@ -16,6 +16,7 @@ from groupcap.photos import web as client
 from groupcap.photos.fetch import IN_FLIGHT, fetch_all
 from groupcap.photos.hosts import AllowedHosts, is_public
 from groupcap.photos.policy import ReadPolicy
+from groupcap.redaction import without_secrets
 from groupcap.storage import files
 
 
@@ -183,3 +184,8 @@ def test_an_opt_out_stops_only_training(web, tag, expected):
     web.routes["/a"] = 200, {"X-Robots-Tag": tag}, [b"photo"]
     assert fetched(f"{web.url}/a", for_training=True) == ["opted_out" if expected else b"photo"]
     assert fetched(f"{web.url}/a") == [b"photo"]
+
+
+def test_an_address_whose_secret_chose_the_picture_is_not_requested_without_it(web):
+    assert fetched(without_secrets(f"{web.url}/get?key=s3cret")) == ["blocked"]
+    assert not web.requests
