@@ -188,7 +188,7 @@ class Lookup:
             WHERE (is_old OR (epoch(stored_at) < day AND address NOT LIKE '/%'))
                 AND (failed_at IS NULL OR epoch(failed_at) < day OR {self.policy.retry_failed})""")
         names = (rows[name].to_pylist() for name in ("key", "address", "image_id"))
-        lacks = [key == key_of(*image, None) for key, *image in zip(*names, strict=True)]
+        lacks = [key == key_of(at, id_, None) for key, at, id_ in zip(*names, strict=True)]
         rows = rows.append_column("unversioned", pa.array(lacks, pa.bool_()))
         return rows.filter(pc.or_(rows["is_old"], rows["unversioned"])).drop_columns("is_old")
 

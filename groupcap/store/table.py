@@ -167,7 +167,7 @@ class FeatureStore:
         files.make_private(self.uri, even_if_old=True)
         self._among_rivals(_add_later_columns)
         self._among_rivals(self._remove_secrets)
-        version = {_VERSION_KEY.decode(): str(FORMAT_VERSION)}
+        version: dict[str, str | None] = {_VERSION_KEY.decode(): str(FORMAT_VERSION)}
         self._among_rivals(lambda table: table.update_schema_metadata(version))
 
     def _among_rivals(self, change: Callable[[lance.LanceDataset], object]) -> None:
