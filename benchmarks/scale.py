@@ -40,7 +40,7 @@ from groupcap.photos.address import ImageRef, locate
 from groupcap.photos.facts import FACTS_SCHEMA
 from groupcap.storage import files
 from groupcap.storage.scratch import batched
-from groupcap.store.table import RECORD_SCHEMA, FeatureStore, feature_column
+from groupcap.store.table import FACTS_VERSION, RECORD_SCHEMA, FeatureStore, feature_column
 
 PHOTOS_AN_ALBUM, ALBUMS_AN_OWNER = 5, 10
 SHOWN, IMAGES_A_QUERY, SEARCHES_A_QUERY = 20, 100, 50
@@ -85,9 +85,8 @@ def generated_rows(images: Sequence[ImageRef]) -> pa.Table:
     rng = np.random.default_rng(int(images[0].key, 16))
     themes = np.repeat(rng.integers(len(entries), size=len(images)), PHOTOS_AN_ALBUM)[: len(images)]
     vectors = entries[themes] + 0.25 * rng.standard_normal((len(images), SIGLIP.width), np.float32)
-    rows = [
-        {"key": image.key, "image": image.address, "read_at": 0, "width": 1} for image in images
-    ]
+    fresh = {"read_at": int(time.time()), "width": 1, "facts_version": FACTS_VERSION}
+    rows = [{"key": image.key, "image": image.address, **fresh} for image in images]
     feature = feature_column(vectors.astype(np.float16), np.ones(len(images), bool))
     return pa.Table.from_pylist(rows, RECORD_SCHEMA).append_column("feature", feature)
 

@@ -18,7 +18,7 @@ from groupcap.inputs.query import query_in
 from groupcap.photos.failures import ImageError
 from groupcap.photos.given import GivenPhoto, as_photo
 from groupcap.progress import log
-from groupcap.redaction import unsigned
+from groupcap.redaction import without_secrets
 from groupcap.store.memory import MemoryStore, Seen
 from groupcap.store.table import Features
 
@@ -123,7 +123,7 @@ def _named(photos: Any, side: str) -> list[tuple[str, GivenPhoto, Any]]:
             kinds = "a path, an address, bytes, a PIL image or an array of uint8"
             raise InputError(f"{side}[{number}] should be {kinds}, not {type(given).__name__}")
         if isinstance(photo, str):
-            named.append((name := unsigned(photo), photo, name))
+            named.append((name := without_secrets(photo), photo, name))
         else:
             name = f"{side}[{number}]"
             named.append((name, photo, name if isinstance(given, str) else given))

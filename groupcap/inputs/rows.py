@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from groupcap.groups import REFINES, output_name
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
-from groupcap.photos.address import IMAGE_SCHEMA, ImageRef
+from groupcap.photos.address import IMAGE_SCHEMA, ImageRef, told_apart
 
 # The user's own columns follow these, each called by its name and its type, since files may differ.
 ROWS = pa.schema(
@@ -123,7 +123,7 @@ def by_group(rows: pa.Table) -> Iterator[GroupRows]:
     spans = itertools.starmap(slice, itertools.pairwise([0, *keys.run_ends.to_pylist()]))
     for key, span in zip(keys.values.to_pylist(), spans, strict=True):
         own = {name: values[span] for name, values in columns.items()}
-        yield GroupRows(key, images[span], is_target[span], places[span], own)
+        yield GroupRows(key, told_apart(images[span]), is_target[span], places[span], own)
 
 
 def _as_array(values: Sequence[Any]) -> tuple[str, pa.Array]:

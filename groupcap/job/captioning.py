@@ -124,7 +124,10 @@ def run_captioning(
             count = len(groups) + len(previous.unlisted)
             if history:
                 history.refuse_shrinking(source.uri, count, previous.groups, len(previous.deleted))
-            images = Images(job, groups.mentions, options.store, options.policy)
+            images = Images(job, groups.mentions, options.store, options.policy, has_albums)
+        if staging:
+            with clock.stage("embedding"):
+                images.read_stale(here=job.is_on_cluster and source.is_local)
         captioner = options.captioner if history else None
         decided, homes = Decided(said, said), dict[str, Home]()
 
@@ -144,8 +147,6 @@ def run_captioning(
             if staging:
                 with clock.stage("embedding"):
                     images.embed_missing()
-                    if has_albums:
-                        images.add_missing_facts(here=job.is_on_cluster and source.is_local)
             with clock.stage("comparing"):
                 plans, not_needed = plan(), 0
                 shards = [each.to_describe for each in plans]

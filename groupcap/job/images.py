@@ -106,11 +106,6 @@ class Images:
             log.warning(f"the store could not be brought up to date, and is used as it is: {error}")
         self._look_up()
 
-    def add_missing_facts(self, here: bool) -> None:
-        self._wants_facts, self._has_read_stale = True, False
-        self._look_up()
-        self.read_stale(here)
-
     def counts(self, not_needed: int = 0) -> ImageCounts:
         """Missing images count as embedded, as they would be, but for those `not_needed`."""
         totals = self.totals

@@ -28,6 +28,7 @@ from groupcap.job.shards import GROUPS, OpenShard, Shard, rows_for
 from groupcap.job.writing import SURE_CAPTIONS
 from groupcap.photos.address import stored_addresses
 from groupcap.progress import log
+from groupcap.redaction import redacted
 from groupcap.results.nights import Night
 from groupcap.results.published import read_side_file
 from groupcap.searches.candidates import Vocabulary
@@ -252,7 +253,7 @@ def _earlier_pools(job: Job, nights: Sequence[Night]) -> SortedTable:
 
 
 def _read_pools(work: WorkFolder, uri: str) -> Run:
-    rows = [{"key": row["key"], "pool": json.dumps(row)} for row in read_side_file(uri)]
+    rows = [{"key": row["key"], "pool": json.dumps(redacted(row))} for row in read_side_file(uri)]
     return work.save(pa.Table.from_pylist(rows, EARLIER_POOLS))
 
 

@@ -14,7 +14,7 @@ FACTS_SCHEMA = pa.schema(
     {
         "latitude": pa.float32(),
         "longitude": pa.float32(),
-        "width": pa.int32(),  # null: the facts are yet to be read; UNREADABLE: they could not be
+        "width": pa.int32(),  # null: the facts are yet to be read
         "height": pa.int32(),
         "brightness": pa.float32(),  # the mean grey, from 0 to 1
         "contrast": pa.float32(),  # its standard deviation
@@ -23,7 +23,6 @@ FACTS_SCHEMA = pa.schema(
         "glimpse": pa.binary(),  # the picture at 7 by 7 pixels, to tell a burst without encoding it
     }
 )
-UNREADABLE = 0
 
 _GLIMPSE = (7, 7)
 _GREY = np.array([0.299, 0.587, 0.114], np.float32) / 255

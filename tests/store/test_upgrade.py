@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 from support.filling import fill
+from support.nights import listing
 
+import groupcap
 from groupcap.encoders.encoder import RESNET50, SIGLIP
 from groupcap.photos.address import locate
 from groupcap.storage import files
@@ -54,3 +56,15 @@ def test_an_upgrade_that_was_cut_short_is_finished(old, monkeypatch):
         FeatureStore(old / "store", RESNET50).create()
     assert_whole(old, old / "store")
     assert not holds_secret(old / "store")
+
+
+def test_an_album_is_read_again_once_for_its_dates_and_not_encoded(old, s3_server):
+    for photo in (old / "photos").iterdir():
+        files.write(f"s3://tests/dated-in-xmp/{photo.name}", photo)
+    options = {"out": old / "out", "store": old / "store"}
+    summary = groupcap.caption(old / "albums.jsonl", **options)
+    assert (summary.embedded, summary.cached) == (0, 3)
+    assert "January 2022" in summary.example_titles["a"]
+    before = listing(old / "store")
+    groupcap.caption(old / "albums.jsonl", **options)
+    assert listing(old / "store") == before
