@@ -11,6 +11,7 @@ import pyarrow as pa
 from groupcap.albums.coordinates import has_coordinates, position_in, position_of, shows_a_position
 from groupcap.albums.table_dates import date_of
 from groupcap.inputs.cells import plain
+from groupcap.inputs.columns import folded
 from groupcap.inputs.rows import GroupRows
 from groupcap.photos.address import ImageRef
 from groupcap.photos.tags import Position
@@ -137,7 +138,7 @@ def _filled(columns: Mapping[str, Sequence[Any]], row: int) -> dict[str, Cell]:
 
 @lru_cache(64)
 def _meanings(columns: Sequence[str]) -> list[tuple[str, str]]:
-    found = ((name, _NAME.fullmatch(re.sub(r"[\W_]", "", name.casefold()))) for name in columns)
+    found = ((name, _NAME.fullmatch(folded(name))) for name in columns)
     return [(name, _MEANING[known[1]]) for name, known in found if known][::-1]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from groupcap.errors import InputError
-from groupcap.inputs.columns import Naming
+from groupcap.inputs.columns import Naming, folded
 from groupcap.inputs.formats import read_records
 from groupcap.photos.dates import plausible
 from groupcap.progress import silenced
@@ -72,7 +72,7 @@ def details_in(address: str) -> list[tuple[str, Details]]:
             flags = {cells.get(name, "").lower() for name in ("hidden", "deleted")}
             taken = _date(cells.get("originalcreationdate", ""))
             found.append((cells.get("imgname", ""), Details(taken, bool(flags & {"yes", "true"}))))
-        elif "imgname" in (plain := [re.sub(r"[\W_]", "", cell.lower()) for cell in row]):
+        elif "imgname" in (plain := list(map(folded, row))):
             heading = plain
     if rows and not heading:
         raise InputError(f"{address} has no column imgName")

@@ -8,7 +8,6 @@ from functools import lru_cache
 
 from groupcap.errors import InputError
 
-# Compared in any case, and without spaces or punctuation.
 _USUAL_NAMES = {
     "image": "url uri path file file_name file_path image_url image_uri image_path image_file "
     "image_name img img_url img_path photo photo_url photo_path src",
@@ -75,13 +74,13 @@ class Naming:
         self._chosen, self._widely = dict(chosen or {}), widely
         for ours in self._chosen.keys() - (known := [*_USUAL_NAMES, *_OTHER_NAMES]):
             raise InputError(f"--column {ours}: choose from {', '.join(known)}")
-        if len(set(map(_plain, self._chosen.values()))) < len(self._chosen):
+        if len(set(map(folded, self._chosen.values()))) < len(self._chosen):
             raise InputError("--column gives one column two meanings")
-        self._known = {_plain(n) for ours in _USUAL_NAMES for n in self._names_for(ours)}
+        self._known = {folded(n) for ours in _USUAL_NAMES for n in self._names_for(ours)}
         self.renamed = lru_cache(256)(self._renamed)  # JSON has a header on every line
 
     def count_known(self, cells: Iterable[str]) -> int:
-        return len(self._known.intersection(map(_plain, cells)))
+        return len(self._known.intersection(map(folded, cells)))
 
     def shape_of(self, header: Header, shapes: Sequence[Shape]) -> Shape:
         """The first that fits. Otherwise a ValueError says what the nearest one lacks."""
@@ -110,10 +109,10 @@ class Naming:
         for ours in dict.fromkeys([*_USUAL_NAMES, *shape.required, *self._chosen]):
             found = self._candidates(ours, header)
             if ours not in (*shape.required, *shape.optional, *self._chosen):
-                found = [n for n in found if _plain(header[n]) == _plain(ours)]
+                found = [n for n in found if folded(header[n]) == folded(ours)]
             if len(found) > 1:
                 first, second = (header[n].strip() for n in found[:2])
-                if _plain(first) == _plain(second):
+                if folded(first) == folded(second):
                     raise ValueError(f"there are two columns called {ours}")
                 raise ValueError(
                     f"both {first} and {second} could be the {ours} column; "
@@ -128,15 +127,15 @@ class Naming:
 
     def _candidates(self, ours: str, header: Header) -> list[int]:
         """The columns with the proper name, or failing that those with a usual one."""
-        proper, *usual = map(_plain, self._names_for(ours))
-        taken = {_plain(theirs) for other, theirs in self._chosen.items() if other != ours}
-        free = {n: plain for n, plain in enumerate(map(_plain, header)) if plain not in taken}
+        proper, *usual = map(folded, self._names_for(ours))
+        taken = {folded(theirs) for other, theirs in self._chosen.items() if other != ours}
+        free = {n: plain for n, plain in enumerate(map(folded, header)) if plain not in taken}
         exact = [n for n, plain in free.items() if plain == proper]
         found = exact or [n for n, plain in free.items() if plain in usual]
         if found or not self._widely:
             return found
-        names = [proper, *usual, *map(_plain, _LAST_RESORTS.get(ours, "").split())]
-        ends = {n: _plain(header[n].rpartition(".")[2]) for n in free}
+        names = [proper, *usual, *map(folded, _LAST_RESORTS.get(ours, "").split())]
+        ends = {n: folded(header[n].rpartition(".")[2]) for n in free}
         return [n for name in names for n in free if name in (free[n], ends[n])][:1]
 
     def _names_for(self, ours: str) -> list[str]:
@@ -147,11 +146,12 @@ class Naming:
 
 def is_header_again(cells: Sequence[str], header: Header) -> bool:
     """As where files were joined. Its names in another order are a ValueError."""
-    ours, theirs = (list(map(_plain, names)) for names in (header, cells[: len(header)]))
+    ours, theirs = (list(map(folded, names)) for names in (header, cells[: len(header)]))
     if ours != theirs and sorted(ours) == sorted(theirs):
         raise ValueError("the header comes again with its columns in another order")
     return ours == theirs
 
 
-def _plain(name: str) -> str:
+def folded(name: str) -> str:
+    """A column's name as it is compared: in any case, and without spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name[:200]).casefold())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
+from groupcap.inputs.columns import folded
 
 # A column is used only if every word of its name is one of these. Any other may make it internal:
 # `margin_class`, `price_type`, `custom_label_0`, `supplier_brand`.
@@ -40,7 +41,7 @@ class Product(NamedTuple):
 @lru_cache(4096)
 def role_of(column: str) -> str | None:
     """What a catalogue's column holds: a key of `_ROLES`, or None if it may be internal."""
-    name = re.sub(r"[\W_]", "", re.sub(_LANGUAGE, "", column.lower()[:200]))
+    name = folded(re.sub(_LANGUAGE, "", column.lower()[:200]))
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), None)
 
 

@@ -13,6 +13,7 @@ from groupcap import limits
 from groupcap.groups import Group, SearchFacts
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
+from groupcap.inputs.columns import folded
 from groupcap.inputs.rows import IMAGE_COLUMNS, GroupRows, Reading, make_rows, own_columns, sort_key
 from groupcap.photos.address import ImageRef
 from groupcap.searches import events
@@ -126,7 +127,7 @@ def _named(columns: Sequence[str], names: Sequence[str]) -> list[str]:
     """A nested field goes by its whole path or by its last parts: `context.device.id`."""
     plain = {
         column: {
-            re.sub(r"[\W_]|^hashed", "", "".join(column.lower().split(".")[start:]))
+            folded("".join(column.split(".")[start:])).removeprefix("hashed")
             for start in (0, -2, -1)
         }
         for column in columns
