@@ -1,6 +1,7 @@
 """Who may import what."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -18,18 +19,19 @@ LAYERS = """redaction errors limits sizes home privacy progress summaries storag
 
 
 def imports():
-    """Pairs of a part of groupcap and a module that it imports, at any depth in a file."""
+    """Pairs of a module of groupcap and a name that it imports, at any depth in the file."""
     for path in (ROOT / "groupcap").rglob("*.py"):
-        part = path.relative_to(ROOT / "groupcap").parts[0].removesuffix(".py")
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):
-                yield from ((part, alias.name) for alias in node.names)
+                yield from ((module, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 assert not node.level, f"{path} has a relative import"
-                yield from ((part, f"{node.module}.{alias.name}") for alias in node.names)
+                yield from ((module, f"{node.module}.{alias.name}") for alias in node.names)
 
 
-IMPORTS = sorted(set(imports()))
+BY_MODULE = set(imports())
+IMPORTS = sorted({(module.split(".")[1], name) for module, name in BY_MODULE})  # by part
 
 
 @pytest.mark.parametrize(("library", "owner"), [("ray", "runtime"), ("mlflow", "registry")])
@@ -48,6 +50,14 @@ def test_imports_go_one_way():
     ours = [(part, name.split(".")[1]) for part, name in IMPORTS if name.startswith("groupcap.")]
     pairs = {pair for pair in ours if pair[0] != "__init__" and pair[1] != "__version__"}
     assert {(a, b) for a, b in pairs if LAYERS.index(a) < LAYERS.index(b)} == set()
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    order = graphlib.TopologicalSorter()
+    for module, name in BY_MODULE:
+        if not module.startswith("groupcap.albums."):
+            order.add(module, name, name.rpartition(".")[0])
+    order.prepare()  # whose error names the circle
 
 
 def test_every_library_that_is_imported_is_declared():
@@ -71,6 +81,12 @@ def without(modules, script):
 def test_help_imports_no_heavy_library():
     result = without("numpy pyarrow ray torch mlflow", "from groupcap import cli; cli.main(['-h'])")
     assert (result.returncode, "report" in result.stdout) == (0, True)
+
+
+def test_the_jobs_import_without_what_only_unix_has():
+    script = "import os; del os.fork, os.register_at_fork; from groupcap import caption, nightly"
+    result = without("fcntl resource pwd grp termios", script)
+    assert result.returncode == 0, result.stderr
 
 
 def test_without_the_train_extra_the_main_jobs_import_and_the_others_say_what_they_need():

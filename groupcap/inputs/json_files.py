@@ -68,7 +68,8 @@ def _coco_records(cursor: "_Cursor", uri: str) -> Iterator[Record]:
 class _Cursor:
     """Steps through the outer levels of JSON text, and has `json` decode what is inside them.
 
-    ijson would do this, but it refuses the NaN that Python writes for a blank, and gives no lines.
+    `json.load` would hold a whole array. ijson refuses the NaN that Python writes for a blank, puts
+    "?" for half a character, drops the first of two equal keys in silence, and gives no lines.
     """
 
     def __init__(self, pieces: Iterator[str], uri: str) -> None:
@@ -105,7 +106,7 @@ class _Cursor:
             except ValueError as error:
                 raise self.error(str(error)) from error
         line, source = self._line, self._text[self._at : end]
-        if source.count("[") + source.count("{") > limits.NESTING and is_too_deep(value):
+        if source.count("[") + source.count("{") > limits.NESTING and _is_too_deep(value):
             raise self.error(TOO_DEEP)
         if _HALF_A_CHARACTER.search(source) and not _is_unicode(value):
             raise self.error("a \\u escape stands for half of a character")
@@ -160,7 +161,7 @@ class _Cursor:
 TOO_DEEP = f"lists and objects may be nested {limits.NESTING} deep"
 
 
-def is_too_deep(value: Any) -> bool:
+def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(limits.NESTING):
         containers = (v.values() if isinstance(v, dict) else v for v in level if _is_container(v))

@@ -91,13 +91,7 @@ class PhotoFolder:
 
     def _contents(self, prefix: str, trees: list[Path]) -> Iterator[Entry]:
         """`trees` has the root, and the target of each link that was followed to get here."""
-        subfolders, found = [], []
-        with os.scandir(f"{self.uri}/{prefix}") as listing:
-            for each in sorted(listing, key=lambda each: each.name):
-                if os.path.isdir(each) if each.is_symlink() else each.is_dir():  # noqa: PTH112
-                    subfolders.append(prefix + each.name)
-                else:
-                    found.append(files.on_disk(self.uri, f"{self.uri}/{prefix}{each.name}"))
+        found, subfolders = files.list_disk(self.uri, prefix)
         yield from self._or_lost(found)
         for folder in subfolders:
             yield from self._subfolder(folder, trees)

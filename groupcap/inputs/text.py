@@ -14,10 +14,12 @@ from groupcap.progress import log
 from groupcap.storage import files
 
 _PIECE = 2**20
-# A few accents cannot tell one 8-bit encoding from another, so chardet is offered only one.
+# A few accents cannot tell one 8-bit encoding from another: with a free choice, chardet misread 9
+# of 30 tables that had one Western album name. So it is offered only Windows-1252. It then takes
+# Cyrillic and Japanese for that too, which would garble names unless they were refused here.
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_TEXT = re.compile("[\0\udc00-\udcff]")
-_NOT_WESTERN = re.compile("[À-ÿ][^\0-\x7f]{3}|Ã[^\0-\x7f]")  # another script, or UTF-8, misread
+_NOT_WESTERN = re.compile(f"{_NOT_TEXT.pattern}|[À-ÿ][^\0-\x7f]{{3}}|Ã[^\0-\x7f]")
 
 
 def check_encoding(name: str | None) -> None:
@@ -46,16 +48,14 @@ def pieces(file: Any, name: str, encoding: str | None = None) -> Iterator[str]:
     """The lines of a seekable binary file, perhaps gzipped. A very long one comes in pieces."""
     if file.peek(2).startswith(b"\x1f\x8b"):
         file = gzip.GzipFile(fileobj=file)
-    chosen, number = encoding or _encoding_of(file), 1
-    if is_guessed := chosen == "cp1252" and not encoding:
+    chosen, number, wrong = encoding or _encoding_of(file), 1, _NOT_TEXT
+    if chosen == "cp1252" and not encoding:
+        wrong = _NOT_WESTERN
         log.warning(f"{name} is not UTF-8, so it is read as Windows-1252; --encoding names another")
     try:
         with io.TextIOWrapper(file, chosen, "surrogateescape") as text:
             while piece := text.readline(_PIECE):
-                is_plain = piece.isascii() and "\0" not in piece
-                if not is_plain and (
-                    _NOT_TEXT.search(piece) or (is_guessed and _NOT_WESTERN.search(piece))
-                ):
+                if ("\0" in piece or not piece.isascii()) and wrong.search(piece):
                     raise UnicodeError
                 yield piece.lstrip("\ufeff")  # joined files have a byte-order mark in the middle
                 number += piece.endswith("\n")
@@ -85,11 +85,9 @@ def too_long(name: str, line: int) -> InputError:
 
 
 def _encoding_of(file: Any) -> str:
-    """Only bytes beyond ASCII tell encodings apart, so chardet sees the first line with any."""
+    """chardet reads only 200 kB and would miss a later accent, so it is shown the first one."""
     lines = iter(lambda: file.readline(_PIECE), b"")
     sample = next((line + file.read(256) for line in lines if not line.isascii() or 0 in line), b"")
     file.seek(0)
-    found = chardet.detect(
-        sample, include_encodings=_ENCODINGS, compat_names=False, max_bytes=2 * _PIECE
-    )
-    return (found["encoding"] or "cp1252") if sample else "utf-8"
+    options: dict[str, Any] = {"include_encodings": _ENCODINGS, "compat_names": False}
+    return chardet.detect(sample, max_bytes=2 * _PIECE, **options)["encoding"] or "cp1252"

@@ -7,7 +7,6 @@ the next image, and ends when the socket closes, as it does when its parent dies
 import atexit
 import os
 import pickle
-import resource
 import signal
 import socket
 import subprocess
@@ -118,7 +117,8 @@ class _Helpers:
 
 _helpers = _Helpers()
 atexit.register(_helpers.end)
-os.register_at_fork(after_in_child=_helpers.forget)  # or two processes would share a socket
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.forget)  # or two processes would share a socket
 
 
 def _send(stream: BufferedRWPair, message: Any) -> None:
@@ -128,6 +128,8 @@ def _send(stream: BufferedRWPair, message: Any) -> None:
 
 def _serve() -> None:
     """The helper's main loop: decode each image that the parent sends."""
+    import resource  # Windows has none
+
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold a user's photo
     signal.signal(signal.SIGALRM, signal.SIG_DFL)  # which ends the process, even in native code
     load_decoders()

@@ -139,14 +139,12 @@ async def _get_object(address: str) -> Fetched | ImageError:
     if not (key and aws.is_bucket_name(bucket)):
         return ImageError(Reason.BAD_ADDRESS, "not a bucket and a key")
     for _ in range(2):
-        result = await _get_with_retries(bucket, key, retries.Patience(), member)
+        result = await _get_with_retries(bucket, key, member)
         if not _is_unreachable(result):
             break
         # S3 slows requests down by prefix, so the object is compared with a key right beside it.
         beside = f"{key[:200].rpartition('/')[0]}/{uuid.uuid4().hex}".removeprefix("/")
-        probe = await _get_with_retries(
-            bucket, beside, retries.Patience(retry_outages=s3.is_odd(beside))
-        )
+        probe = await _get_with_retries(bucket, beside)
         if isinstance(probe, ImageError) and _is_unreachable(probe):
             raise RunError(f"s3://{bucket}: {probe.detail}")
     return result
@@ -157,9 +155,10 @@ def _is_unreachable(result: Fetched | ImageError) -> bool:
 
 
 async def _get_with_retries(
-    bucket: str, key: str, patience: retries.Patience, member: Member | None = None
+    bucket: str, key: str, member: Member | None = None
 ) -> Fetched | ImageError:
     failures: tuple[type[Exception], ...] = (FileNotFoundError, ValueError, *s3.errors())
+    patience = retries.Patience()
     while True:
         try:
             if member:

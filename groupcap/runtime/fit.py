@@ -21,7 +21,8 @@ from groupcap.progress import counted, log
 from groupcap.runtime import cluster, waiting
 from groupcap.runtime.gpus import gpus_for_training
 from groupcap.runtime.sharing import require_shared_folder, shared_folder
-from groupcap.storage import files, s3
+from groupcap.storage import files
+from groupcap.storage.checkpoints import filesystem
 from groupcap.storage.temporary import temporary_folder
 from groupcap.store.table import FeatureStore
 from groupcap.training.data import TrainingData
@@ -141,7 +142,7 @@ def _trainer(
         run_config=ray.train.RunConfig(
             name=training.name,
             storage_path=training.checkpoints.removeprefix("s3://"),
-            storage_filesystem=s3.arrow_filesystem(training.checkpoints) if on_s3 else None,
+            storage_filesystem=filesystem() if on_s3 else None,
             failure_config=ray.train.FailureConfig(  # type: ignore[call-arg]  # typed as in Train v1
                 max_failures=_RESTARTS, controller_failure_limit=_RESTARTS
             ),

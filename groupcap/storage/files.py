@@ -26,6 +26,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREADS = 32
+_PART_BYTES = 64 * 2**20  # few parts, since an upload starts again if one fails
 _JOB_FOLDER = "/runtime_resources/working_dir_files/"  # where `ray job submit` unpacks the code
 _DAMAGE = (
     *(pa.ArrowException, OSError, EOFError, zlib.error),
@@ -173,11 +174,10 @@ def local_copy(uri: str) -> Iterator[Path]:
         return
     with temporary_folder() as folder:
         with explained(uri), (folder / "copy").open("wb") as copy:
-            _download(uri, copy)
+            repeated(lambda: _download(uri, copy))
         yield folder / "copy"
 
 
-@retries.repeating
 def _download(uri: str, file: IO[bytes]) -> None:
     file.seek(0)
     file.truncate()
@@ -190,7 +190,7 @@ def write(uri: str, content: bytes | Path) -> None:
     with explained(uri):
         if is_s3(uri):
             bucket, key = s3.split_for_writing(uri)
-            repeated(lambda: s3.bucket(bucket).put(key, content))
+            repeated(lambda: s3.bucket(bucket).put(key, content, chunk_size=_PART_BYTES))
             return
         path = Path(uri)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -266,8 +266,7 @@ def children(uri: str) -> tuple[list[Entry], list[str]]:
     """The files directly in a folder or prefix, and the names of its subfolders."""
     with explained(uri):
         if not is_s3(uri):
-            _, subfolders, names = next(os.walk(uri), (uri, [], []))
-            return [on_disk(uri, f"{uri}/{name}") for name in names], subfolders
+            return list_disk(uri) if os.path.isdir(uri) else ([], [])  # noqa: PTH112 (never raises)
         pages = list(_list_s3(uri, by_folder=True))
         return [e for page in pages for e in page[0]], [name for page in pages for name in page[1]]
 
@@ -289,18 +288,26 @@ def _list_s3(uri: str, by_folder: bool) -> Iterator[tuple[list[Entry], list[str]
         raise
 
 
-def _walk_disk(root: str) -> Iterator[Entry]:
-    def fail(error: OSError) -> None:
-        raise error
+def _walk_disk(root: str, prefix: str = "") -> Iterator[Entry]:
+    entries, subfolders = list_disk(root, prefix)
+    yield from entries
+    for folder in subfolders:
+        if not Path(root, folder).is_symlink():
+            yield from _walk_disk(root, f"{folder}/")
 
-    for folder, subfolders, names in os.walk(root, onerror=fail):
-        subfolders.sort()
-        yield from (on_disk(root, f"{folder}/{name}") for name in sorted(names))
 
-
-def on_disk(root: str, path: str) -> Entry:
-    version = local_version(path)
-    return Entry(path[len(root) :].lstrip("/"), version, int(version.partition("-")[0] or 0))
+def list_disk(root: str, prefix: str = "") -> tuple[list[Entry], list[str]]:
+    """The files and the subfolders in `root/prefix`, each sorted, by their paths from `root`."""
+    entries, subfolders = [], []
+    with os.scandir(f"{root}/{prefix}") as listing:
+        for each in sorted(listing, key=lambda each: each.name):
+            if os.path.isdir(each) if each.is_symlink() else each.is_dir():  # noqa: PTH112
+                subfolders.append(prefix + each.name)
+            else:
+                version = local_version(each.path)
+                size = int(version.partition("-")[0] or 0)
+                entries.append(Entry(prefix + each.name, version, size))
+    return entries, subfolders
 
 
 @contextmanager

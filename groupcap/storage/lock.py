@@ -1,6 +1,5 @@
 """One writer at a time for a folder. A holder that was killed does not keep the lock."""
 
-import fcntl
 import json
 import os
 import socket
@@ -13,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 
 from groupcap.errors import RunError
@@ -34,33 +34,27 @@ def locked(folder: str) -> AbstractContextManager[Confirm]:
 
 @contextmanager
 def _on_disk(folder: str) -> Iterator[Confirm]:
-    """Lock a file with `flock`, which the kernel releases if the process dies.
-
-    A normal release also removes the file.
-    """
     path = Path(folder, LOCK)
     made = [parent for parent in path.parents if not parent.exists()]
+    lock = FileLock(path, blocking=False, thread_local=False, on_acquired=_sign)
     with files.explained(folder):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("a+b", buffering=0)
-    with file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if path.stat().st_ino != os.fstat(file.fileno()).st_ino:
-                raise FileNotFoundError  # its holder removed it as we opened it
-        except (BlockingIOError, FileNotFoundError):
-            file.seek(0)
-            raise _locked_error(folder, file.read()) from None
-        try:
-            with files.explained(folder):
-                file.truncate(0)
-                file.write(json.dumps(_this_run()).encode())
-            yield lambda: None
-        finally:
-            with suppress(OSError):
-                path.unlink()
-                for parent in made:  # unless something was written there
-                    parent.rmdir()
+            lock.acquire()
+        except Timeout:
+            raise _locked_error(folder, path.read_bytes) from None
+    try:
+        yield lambda: None
+    finally:
+        with suppress(OSError):
+            path.unlink()
+            for parent in made:  # unless something was written there
+                parent.rmdir()
+        lock.release()
+
+
+def _sign(descriptor: int) -> None:
+    os.ftruncate(descriptor, 0)
+    os.write(descriptor, json.dumps(_this_run()).encode())
 
 
 @contextmanager
@@ -113,7 +107,7 @@ class _Lease:
             if time.monotonic() > deadline and self._write_if_unchanged(patient=True):
                 return
             time.sleep(LEASE_SECONDS / 30)
-        raise _locked_error(self._folder, holder)
+        raise _locked_error(self._folder, lambda: holder)
 
     def renew(self, patient: bool) -> None:
         with self._renewing:
@@ -160,8 +154,8 @@ def _this_run() -> dict[str, str]:
     }
 
 
-def _locked_error(folder: str, content: bytes) -> RunError:
+def _locked_error(folder: str, read: Callable[[], bytes]) -> RunError:
     holder = ""
-    with suppress(ValueError, KeyError, TypeError):
-        holder = f" ({json.loads(content)['holder']})"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        holder = f" ({json.loads(read())['holder']})"
     return RunError(f"another run is writing {folder}{holder}; this one publishes nothing")

@@ -1,5 +1,8 @@
 """What an S3 client's error means, and for how long its request is worth repeating.
 
+This is the only layer of retries for obstore and boto3. Their own give up at a single stray 403,
+and cannot wait longer for throttling than for an outage.
+
 obstore and Lance give S3's answer only as text, and boto3 gives it as fields.
 """
 
@@ -7,8 +10,7 @@ import random
 import re
 import time
 from collections.abc import Callable
-from functools import wraps
-from typing import NamedTuple, ParamSpec, TypeVar
+from typing import NamedTuple, TypeVar
 
 from groupcap.errors import GroupcapError
 
@@ -21,7 +23,6 @@ ARCHIVED = "InvalidObjectState"
 
 _CHECK_KEYS = "; check the AWS credentials and their permissions"
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
@@ -45,8 +46,9 @@ def answer(error: BaseException) -> Answer:
 
 
 def is_outage(error: BaseException) -> bool:
-    status = answer(error).status
-    return status >= 500 or status == 429 or _unresponsive_host(error) is not None
+    status, code = answer(error)
+    is_passing = code in ("InternalError", "SlowDown", "RequestTimeout")  # whatever the status
+    return status >= 500 or status in (408, 429) or is_passing or bool(_unresponsive_host(error))
 
 
 class Patience:
@@ -81,16 +83,6 @@ def repeated(request: Callable[[], Result], retry_outages: bool = True) -> Resul
         time.sleep(pause)
 
 
-def repeating(operation: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """`repeated` as a decorator, for an operation that can safely start again."""
-
-    @wraps(operation)
-    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        return repeated(lambda: operation(*arguments, **options))
-
-    return call
-
-
 def explain(error: Exception) -> str:
     """The gist of an S3 client's error, without its debug dump."""
     status, code = answer(error)
@@ -116,8 +108,8 @@ def _unresponsive_host(error: BaseException) -> str | None:
     from botocore import exceptions as boto
 
     text = str(error)
-    if isinstance(error, boto.ConnectionError | boto.HTTPClientError | boto.IncompleteReadError):
-        host = re.search(r"\w+://[^/\s\"]+", text)
-        return host[0] if host else "S3"
-    request = re.search(r"Error performing \w+ (\w+://[^/\s]+).*HTTP error", text)
-    return request[1] if request else None
+    broken = boto.ConnectionError | boto.HTTPClientError | boto.IncompleteReadError
+    if not (isinstance(error, broken) or "HTTP error: " in text):
+        return None
+    host = re.search(r"\w+://[^/\s\"]+", text)
+    return host[0] if host else "S3"

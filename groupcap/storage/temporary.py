@@ -2,7 +2,6 @@
 
 import atexit
 import errno
-import fcntl
 import os
 import secrets
 import shutil
@@ -12,6 +11,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from groupcap.errors import RunError
 
@@ -32,8 +33,7 @@ def temporary_folder(parent: str | None = None) -> Iterator[Path]:
     folder = Path(parent, _PREFIX + secrets.token_hex(4))
     with ExitStack() as held:
         try:
-            lock = held.enter_context(folder.with_suffix(".lock").open("x"))
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            held.enter_context(_lock(folder))
             held.callback(_remove, folder)
             folder.mkdir(mode=0o700)
         except OSError as error:
@@ -53,6 +53,10 @@ def folder_until_exit() -> Path:
     return held.enter_context(temporary_folder()) / "captions"
 
 
+def _lock(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"), blocking=False, thread_local=False)
+
+
 def _is_out_of_room(error: Exception, folder: Path) -> bool:
     """A RunError names the place that was full, which may be on another disk."""
     is_here = str(folder) in str(error) or not isinstance(error, RunError)
@@ -63,8 +67,7 @@ def _remove_abandoned(parent: Path) -> None:
     for path in parent.glob(f"{_PREFIX}*.lock"):
         with suppress(OSError):  # it is in use, or another job has just removed it
             if path.lstat().st_uid == os.getuid() and path.with_suffix("").exists():
-                with path.open("r+") as lock:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                with _lock(path):
                     _remove(path.with_suffix(""))
 
 

@@ -4,6 +4,7 @@ import io
 import itertools
 import pickle
 import re
+import socket
 import tarfile
 from collections import Counter
 from datetime import timedelta
@@ -20,6 +21,7 @@ from support.aws import (  # noqa: F401 (fixtures)
     moto,
     with_each_request_refused,
 )
+from support.proxy import HANG_UP
 from support.reading import GroupsIn
 
 from groupcap import InputError, RunError
@@ -28,6 +30,7 @@ from groupcap.photos.failures import PASSING
 from groupcap.photos.fetch import fetch_all
 from groupcap.photos.policy import ReadPolicy
 from groupcap.storage import aws, files, retries, s3
+from groupcap.storage.checkpoints import filesystem
 from groupcap.storage.listing import walk_in_parallel
 from groupcap.storage.staging import open_staging
 
@@ -124,7 +127,7 @@ def test_a_listing_goes_on_after_a_refused_page(amazon):
 def test_every_client_finds_a_bucket_in_another_region(amazon):
     amazon.region = "eu-north-1"
     make_table(uri := f"{amazon.uri}/table.lance")
-    use_every_client(amazon, s3.open_lance(uri), s3.arrow_filesystem(uri))
+    use_every_client(amazon, s3.open_lance(uri), filesystem())
 
 
 def test_the_region_is_found_without_permission_to_list(amazon):
@@ -169,7 +172,7 @@ def test_each_client_is_given_the_endpoint(amazon, monkeypatch, variables, expec
 def test_every_client_outlives_its_credentials(amazon, tmp_path, monkeypatch):
     expire = expiring_credentials(amazon, tmp_path, monkeypatch)
     make_table(uri := f"{amazon.uri}/table.lance")
-    table, checkpoints = s3.open_lance(uri), pickle.loads(pickle.dumps(s3.arrow_filesystem(uri)))
+    table, checkpoints = s3.open_lance(uri), pickle.loads(pickle.dumps(filesystem()))
     for _ in range(2):
         expire()
         use_every_client(amazon, table, checkpoints)
@@ -206,7 +209,7 @@ def test_slow_down_is_waited_out_for_longer_than_an_outage(amazon, monkeypatch):
     make_table(uri := f"{amazon.uri}/table.lance")
     numbers = itertools.count()
     amazon.fault = lambda method, path: 503 if "lance" not in path and next(numbers) % 3 else None
-    use_every_client(amazon, s3.open_lance(uri), s3.arrow_filesystem(uri))
+    use_every_client(amazon, s3.open_lance(uri), filesystem())
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "/a.jpg"])
@@ -218,6 +221,33 @@ def test_a_prefix_that_stays_slowed_down_fails_the_job_and_not_its_images(
     amazon.fault = lambda method, path: 503 if "/busy/" in path else None
     with pytest.raises(RunError, match="SlowDown"):
         fetched(f"{amazon.uri}/busy/{name}")
+
+
+@pytest.mark.parametrize("fault", [500, HANG_UP])
+def test_each_try_is_one_request(amazon, monkeypatch, fault):
+    files.write(photo := f"{amazon.uri}/a.jpg", b"photo")
+    tries = iter([0, 0, None])
+    monkeypatch.setattr(retries.Patience, "pause_after", lambda *_: next(tries))
+    amazon.fault = lambda method, path: fault
+    with pytest.raises(RunError):
+        files.read(photo)
+    assert amazon.requests["GET"] == 3
+
+
+def test_a_download_that_breaks_off_starts_again(amazon, monkeypatch):
+    files.write(photo := f"{amazon.uri}/a.jpg", b"photo")
+    sendall, answers = socket.socket.sendall, itertools.count()
+
+    def break_every_other(connection, content):
+        if content == b"photo" and next(answers) % 2 == 0:
+            sendall(connection, b"ph")
+            return connection.shutdown(socket.SHUT_RDWR)
+        return sendall(connection, content)
+
+    monkeypatch.setattr(socket.socket, "sendall", break_every_other)
+    with files.local_copy(photo) as copy:
+        assert [copy.read_bytes(), files.read(photo), *fetched(photo)] == [b"photo"] * 3
+    assert amazon.requests["GET"] == 6
 
 
 def test_no_single_403_fails_reading(amazon):
@@ -249,7 +279,7 @@ def test_no_single_403_fails_publishing(amazon):
 def test_no_single_403_fails_a_checkpoint(amazon, tmp_path):
     (saved := tmp_path / "saved" / "inner").mkdir(parents=True)
     (saved / "weights").write_bytes(b"weights")
-    checkpoints, path = s3.arrow_filesystem(amazon.uri), f"{amazon.bucket}/run/checkpoint"
+    checkpoints, path = filesystem(), f"{amazon.bucket}/run/checkpoint"
     restored = (tmp_path / f"restored-{n}" for n in itertools.count())
 
     def save_restore_and_delete():

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from groupcap.captioners.lexicon.embeddings import SHIPPED, Embeddings
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.photos.address import locate
-from groupcap.storage import files, s3
+from groupcap.storage import files
+from groupcap.storage.checkpoints import filesystem
 from groupcap.store.table import FACTS_VERSION, RECORD_SCHEMA, FeatureStore, feature_column
 
 
@@ -28,7 +29,7 @@ def stock(store_root, addresses):
 
 def read_output(folder):
     if files.is_s3(folder := str(folder)):
-        return pq.read_table(folder.removeprefix("s3://"), filesystem=s3.arrow_filesystem(folder))
+        return pq.read_table(folder.removeprefix("s3://"), filesystem=filesystem())
     return pq.read_table(folder)
 
 
