@@ -15,6 +15,7 @@ from typing import Any
 
 import ray
 
+from groupcap.encoders.engines import usable_cores
 from groupcap.errors import GroupcapError, RunError
 from groupcap.privacy import REAL_HOME
 from groupcap.progress import log
@@ -81,7 +82,7 @@ def _private() -> Iterator[None]:
     """
     global _is_private
     log.info("starting Ray")
-    real_home = str(Path.home())
+    real_home, cores = str(Path.home()), usable_cores()
     with temporary_folder() as home, temporary_folder(_short_tmpdir()) as sockets_and_logs:
         (home / "ray_bootstrap_config.yaml").write_text("{}")
         daemons = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase(), REAL_HOME: real_home}
@@ -91,7 +92,8 @@ def _private() -> Iterator[None]:
                 with _environment(**daemons), internals.without_idle_daemons(_verbose()):
                     _init(
                         address="local",
-                        num_cpus=_allowed_cpus(),
+                        # Ray reads container limits, but not what `taskset` or Slurm allows.
+                        num_cpus=cores if cores < (os.cpu_count() or 0) else None,
                         include_dashboard=False,
                         object_spilling_directory=str(home),
                         **internals.logs_and_sockets_in(sockets_and_logs),
@@ -128,14 +130,6 @@ def _init(**options: Any) -> None:
 def _disconnect() -> None:
     internals.stop_datasets()
     ray.shutdown()
-
-
-def _allowed_cpus() -> int | None:
-    """Ray reads container limits but not the affinity mask that `taskset` or Slurm sets."""
-    if not hasattr(os, "sched_getaffinity"):
-        return None
-    allowed = len(os.sched_getaffinity(0))
-    return allowed if allowed < (os.cpu_count() or 0) else None
 
 
 def _verbose() -> bool:

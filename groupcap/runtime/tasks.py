@@ -5,7 +5,9 @@ Ray keeps its worker processes between tasks, so what one task has loaded serves
 
 import gc
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
@@ -31,35 +33,45 @@ def run_tasks(
     checks: Sequence[SharedFile],
 ) -> Iterator[Result]:
     """Tasks that wait for a core make an autoscaler add nodes, so only some are let wait."""
-    if not (unsent := list(enumerate(arguments))[::-1]):
+    if not (calls := list(arguments)):
         return
-    count, stored = len(unsent), ray.put(task)
-    running: dict[ray.ObjectRef, int] = {}
-    finished: dict[int, Result] = {}
+    stored, worthwhile = ray.put(task), len(calls) // _TASKS_WORTH_A_CORE
     waiting.announce(waiting.A_CPU)
-    try:
-        for number in range(count):
+    results = as_finished(
+        (_remote.remote(stored, values, checks) for values in calls),
+        at_once=lambda: placement.cores_to_ask(resources, worthwhile),
+        wait=lambda running: waiting.some_done(running, waiting.A_CPU),
+    )
+    finished: dict[int, Result] = {}
+    with closing(results):
+        for number in range(len(calls)):
             while number not in finished:
-                cores = placement.cores_to_ask(resources, count // _TASKS_WORTH_A_CORE)
-                while unsent and len(running) < cores:
-                    place, values = unsent.pop()
-                    running[_remote.remote(stored, values, checks)] = place
-                for done in waiting.some_done(list(running), waiting.A_CPU):
-                    finished[running.pop(done)] = _result(done)
+                place, (finished[place], messages) = next(results)
+                for level, message in messages:
+                    log.log(level, message)
             yield finished.pop(number)
+
+
+def as_finished(
+    unsent: Iterable[ray.ObjectRef],
+    at_once: Callable[[], int],
+    wait: Callable[[list[ray.ObjectRef]], list[ray.ObjectRef]],
+) -> Generator[tuple[int, Any], None, None]:
+    """Each task's position and result. `unsent` starts a task only when it is asked for one."""
+    numbered = ((task, number) for number, task in enumerate(unsent))
+    running: dict[ray.ObjectRef, int] = {}
+    try:
+        while True:
+            running.update(islice(numbered, max(0, at_once() - len(running))))
+            if not running:
+                return
+            for done in wait(list(running)):
+                yield running.pop(done), ray.get(done)
+    except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
+        raise RunError(f"a worker keeps dying, perhaps for want of memory: {error}") from error
     finally:
         for abandoned in running if ray.is_initialized() else ():
             ray.cancel(abandoned)
-
-
-def _result(done: ray.ObjectRef) -> Any:
-    try:
-        result, messages = ray.get(done)
-    except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
-        raise RunError(f"a worker keeps dying, perhaps for want of memory: {error}") from error
-    for level, message in messages:
-        log.log(level, message)
-    return result
 
 
 @ray.remote(max_retries=5)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import ray
 import torch
 
-from groupcap.errors import RunError
 from groupcap.progress import Progress
 from groupcap.runtime import waiting
 from groupcap.runtime.gpus import gpus_for_training
 from groupcap.runtime.resources import Resources
 from groupcap.runtime.sharing import SharedFile
+from groupcap.runtime.tasks import as_finished
 from groupcap.runtime.workers import Workers
 from groupcap.store.table import FeatureStore
 from groupcap.training.data import TrainingData
@@ -39,17 +39,12 @@ def run_trials(
         data = ray.remote(_load).remote(dataset, store, shared)
         waiting.first_done([data], waiting.A_CPU)
         train = ray.remote(num_cpus=int(not on_gpus), num_gpus=int(on_gpus))(_train)
-        left = trials[::-1]
-        running: dict[ray.ObjectRef, Trial] = {}
-        while left or running:
-            while left and len(running) < at_once:
-                trial = left.pop()
-                running[train.remote(trial, base, data, on_gpus)] = trial
-            done = waiting.first_done(list(running), needs)
-            try:
-                yield running.pop(done), ray.get(done)
-            except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
-                raise RunError(f"a training keeps dying; run again to resume. {error}") from error
+        for number, outcome in as_finished(
+            (train.remote(trial, base, data, on_gpus) for trial in trials),
+            at_once=lambda: at_once,
+            wait=lambda running: [waiting.first_done(running, needs)],
+        ):
+            yield trials[number], outcome
             progress.advance(1)
 
 
