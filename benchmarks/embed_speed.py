@@ -23,9 +23,10 @@ import pyarrow.parquet as pq
 
 from benchmarks import photos
 from groupcap.encoders.conversion import converted
-from groupcap.encoders.encoder import PRECISIONS, RESNET50
+from groupcap.encoders.encoder import RESNET50
 from groupcap.encoders.engines import has_bfloat16, usable_cores
 
+SPEEDS = ["exact", "int8"]
 HERE = Path(__file__).parent
 
 
@@ -68,22 +69,21 @@ def main() -> None:
     parser.add_argument("--daft", metavar="PYTHON", default=sys.executable)
     parser.add_argument("--large", action="store_true", help="make photos of 8 megapixels of them")
     parser.add_argument("--count", type=int, help="2,000 small or 600 large")
-    parser.add_argument(
-        "--only", choices=[*PRECISIONS, "daft", "daft-bf16", "ray"], action="append"
-    )
+    parser.add_argument("--only", choices=[*SPEEDS, "daft", "daft-bf16", "ray"], action="append")
     args = parser.parse_args()
     count = args.count or (600 if args.large else 2000)
-    for precision in PRECISIONS:
-        converted(RESNET50.at(precision))
+    for speed in SPEEDS:
+        converted(RESNET50.at(speed))
 
     with tempfile.TemporaryDirectory() as work:
         make = photos.large if args.large else photos.small
         folder = make(args.photos, count, Path(work, "photos"))
         on_ray = ["--workers", usable_cores()]  # as a large job is
         embed = [sys.executable, "-m", "groupcap", "embed", folder, *on_ray]
+        embed += ["--encoder", RESNET50.name]
         daft = [args.daft, HERE / "daft_embed.py", folder]
         commands = {
-            **{p: [*embed, "--precision", p, "--store", f"{work}/{p}"] for p in PRECISIONS},
+            **{s: [*embed, "--speed", s, "--store", f"{work}/{s}"] for s in SPEEDS},
             "daft": [*daft, f"{work}/daft", RESNET50.weights()],
             "ray": [sys.executable, HERE / "stock_ray_data.py", folder, f"{work}/ray"],
         }

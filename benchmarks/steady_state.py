@@ -1,6 +1,6 @@
 """Set the rate of `groupcap embed`, once it is under way, against a bare loop's on the same cores.
 
-    python -m benchmarks.steady_state PHOTOS [--precision int8] [--count N]
+    python -m benchmarks.steady_state PHOTOS [--speed int8] [--count N]
 
 The bare loop decodes and encodes bytes that are already in memory, in a process for each core. The
 command reads from disk, and then from an S3 server whose every answer is held back for 50 ms; that
@@ -26,7 +26,7 @@ import numpy as np
 
 from benchmarks import photos
 from cluster.local import servers
-from groupcap.encoders.encoder import PRECISIONS, RESNET50, Encoder
+from groupcap.encoders.encoder import RESNET50, Encoder
 from groupcap.encoders.engines import CpuEngine
 from groupcap.photos.decode import decode
 from groupcap.storage import files, s3
@@ -53,7 +53,8 @@ def bare(encoder: Encoder, folder: Path) -> float:
 
 def pipeline(encoder: Encoder, source: object, store: str, count: int, **env: str) -> float:
     command = [sys.executable, "-m", "groupcap", "embed", str(source), "--store", store]
-    command += ["--precision", encoder.precision, "--workers", str(len(os.sched_getaffinity(0)))]
+    command += ["--encoder", encoder.name, "--speed", str(encoder.speed)]
+    command += ["--workers", str(len(os.sched_getaffinity(0)))]
     subprocess.run(command, check=True, stdout=sys.stderr, env=os.environ | env)
     access = s3.lance_arguments(store) if files.is_s3(store) else {}
     table = lance.dataset(FeatureStore(store, encoder).uri, **access)
@@ -71,10 +72,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("photos", type=Path, help="a folder of JPEG files")
-    parser.add_argument("--precision", choices=PRECISIONS, default="float")
+    parser.add_argument("--speed", choices=["exact", "int8"], default="exact")
     parser.add_argument("--count", type=int, default=5000)
     args = parser.parse_args()
-    encoder = RESNET50.at(args.precision)
+    encoder = RESNET50.at(args.speed)
     os.environ.update(servers.loopback_settings(port := servers.free_port(), "secret"))
     with tempfile.TemporaryDirectory() as work:
         folder = photos.small(args.photos, args.count, Path(work, "photos"))

@@ -4,6 +4,7 @@ LINE_CHARACTERS = 16 * 2**20  # of a line, a CSV record or a JSON record
 COLUMNS = 4096
 NESTING = 32  # levels of lists and objects in a record
 GROUP_IMAGES = 5000  # the network's attention takes memory for each pair of them
+REPORT_GROUPS = 2000  # on the review page, and so in an output's `_sample/`
 QUERY_CHARACTERS = 256
 ADDRESS_CHARACTERS = 8192  # a longer text that is handed over as a photo is its content
 

@@ -53,6 +53,8 @@ def test_a_pipe_that_breaks_during_the_work_fails_the_command(monkeypatch, capsy
         ("embed /dev/null", "is an empty file"),
         ("embed . --encoder vgg", "unknown encoder 'vgg'"),
         ("embed . --max-failed 50", "a share from 0 to 1"),
+        ("embed . --speed int8 --gpus 1", "int8 is for CPUs"),
+        ("embed . --speed float", "--speed must be exact, int8, balanced or fastest"),
         ("embed gs://bucket/photos", "expected a local path or an s3:// address"),
         ("build c.csv --out d --images absent", "absent: no such folder"),
         ("build c.csv --out d --held-out 0.5", "--held-out"),

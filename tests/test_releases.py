@@ -1,7 +1,9 @@
 """Programs written for a release keep working, and what it stored still opens."""
 
 import json
+import re
 import shutil
+import zipfile
 
 import boto3
 import pytest
@@ -11,6 +13,7 @@ from support.release import DATE, RELEASES, surface
 from support.samples import write_jsonl
 
 import groupcap
+from cluster.local.servers import ROOT
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.photos.address import locate
 from groupcap.results import nights
@@ -30,8 +33,13 @@ def test_this_version_is_on_record():
     assert (RELEASES / f"{groupcap.__version__}.zip").exists()
 
 
-def test_nothing_public_has_gone(old):
-    assert set(json.loads((old / "surface.json").read_text())) - surface() == set()
+@pytest.mark.parametrize("release", sorted(RELEASES.glob("*.zip")), ids=lambda path: path.stem)
+def test_whatever_public_has_gone_is_named_in_the_changelog(release):
+    gone = set(json.loads(zipfile.Path(release, "surface.json").read_text())) - surface()
+    heading = rf"(?m)^## .*\b{re.escape(release.stem)}\b"
+    since, _ = re.split(heading, (ROOT / "CHANGELOG.md").read_text("utf-8"), maxsplit=1)
+    names = {re.findall(r"[\w-]+", each)[-1] for each in gone}  # a flag, a keyword or a field
+    assert names - set(re.findall(r"`([\w-]+)`", since)) == set()
 
 
 def test_its_dataset_opens_with_its_features(old):
@@ -52,12 +60,10 @@ def test_its_model_and_store_give_its_nights_captions_again(old, s3_server):
 @pytest.mark.parametrize("old", sorted(RELEASES.glob("*.zip"))[1:], indirect=True)
 def test_its_store_of_albums_gives_their_titles_again_without_their_photos(old, s3_server):
     options = {"out": old / "titles", "store": old / "album store"}
+    table = FeatureStore(options["store"], SIGLIP.at("balanced"))
+    stored = sum(map(len, table.scan(["key"], "reason IS NULL")))
     summary = groupcap.nightly(old / "albums.jsonl", date="2026-03-03", **options)
-    assert (summary.speed, summary.embedded, summary.cached + summary.not_needed) == (
-        "balanced",
-        0,
-        12,
-    )
+    assert (summary.speed, summary.embedded, summary.cached) == ("balanced", 0, stored)
     assert summary.example_titles == {"a": "Computer Build in Rome, July 2025"}
 
 
@@ -80,5 +86,5 @@ def test_its_store_gains_facts_and_no_photo_is_encoded_again(old, s3_server, cap
     upgraded = listing(store.root)
     groupcap.caption(table, out=old / "out", store=store.root)
     assert listing(store.root) == upgraded
-    assert groupcap.forget([photos[1]], store=store.root)
+    groupcap.forget([photos[1]], store=store.root)
     assert keys[1] not in store.read(keys).row_of

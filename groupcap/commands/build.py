@@ -1,11 +1,12 @@
 """Captioned corpus -> features and scene graphs -> pools of images -> dataset."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import pyarrow as pa
 
 from groupcap.albums.sampling import Sampling
+from groupcap.commands import takes
 from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
 from groupcap.groups import Group
@@ -15,16 +16,16 @@ from groupcap.inputs.options import ReadOptions
 from groupcap.job.grouping import load_groups
 from groupcap.job.images import embed_mentions, failure_rows
 from groupcap.job.job import open_small_job
+from groupcap.options import BuildOptions, Resources
 from groupcap.photos.address import ImageRef
-from groupcap.photos.policy import MAX_FAILED, ReadPolicy
+from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, Stopwatch, counted, log
-from groupcap.runtime.resources import Resources
 from groupcap.runtime.workers import Workers
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.scratch import Scratch, batched, open_scratch
 from groupcap.storage.staging import open_staging
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 from groupcap.summaries import BuildSummary
 from groupcap.training.dataset.corpus import Corpus
 from groupcap.training.dataset.folder import DATASET_FILES, Dataset
@@ -46,36 +47,20 @@ _BLOCKS_IN_MEMORY = 4096
 _CAPTIONS_WORTH_RAY = 20_000  # fewer are done sooner than Ray could start and share them
 
 
-def build(
-    corpus: Location,
-    *,
-    out: Location,
-    split: str = Splitter.by,
-    held_out: float = Splitter.held_out,
-    min_word_count: int = 10,
-    seed: int = 0,
-    encoder: str = "resnet50",
-    columns: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    images: Location | None = None,
-    speed: str | None = None,
-    precision: str | None = None,
-    store: Location | None = None,
-    max_failed: float = MAX_FAILED,
-    retry_failed: bool = False,
-    allow_hosts: Sequence[str] = (),
-) -> BuildSummary:
+@takes(BuildOptions)
+def build(options: BuildOptions) -> BuildSummary:
     """Make a dataset from captioned images, a catalogue, or a labelled groups file.
 
     The images are embedded first, so that only those that can be read are grouped.
     """
-    clock = Stopwatch()
-    splitter = Splitter(split, held_out, seed)
-    policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
-    feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
-    reading = ReadOptions.checked(images, columns, encoding)
+    clock, corpus, min_word_count = Stopwatch(), options.corpus, options.min_word_count
+    splitter = Splitter(options.split, options.held_out, options.seed)
+    policy = ReadPolicy.of(options, for_training=True)
+    feature_store = store_for(find_encoder(options.encoder), options.speed, options.store)
+    reading = ReadOptions.of(options)
     groups = _labelled(corpus, reading)
-    with open_staging(files.destination(out), DATASET_FILES) as staging, open_scratch() as scratch:
+    out = files.destination(options.out)
+    with open_staging(out, DATASET_FILES) as staging, open_scratch() as scratch:
         packs = f"{staging.folder}/_images"
         source = OpenCorpus(_rows(groups), False) if groups else open_corpus(corpus, reading, packs)
         captions = Corpus(source.rows, scratch)
@@ -114,13 +99,9 @@ def build(
             lacking=lacking(dataset),
             seconds=clock.seconds(),
         )
-        options = {
-            "split": split,
-            "held_out": held_out,
-            "min_word_count": min_word_count,
-            "seed": seed,
-        }
-        dataset.stage(staging, {"options": options, **asdict(summary)})
+        names = ["split", "held_out", "min_word_count", "seed"]
+        recorded = {name: getattr(options, name) for name in names}
+        dataset.stage(staging, {"options": recorded, **asdict(summary)})
         staging.publish()
     return summary
 

@@ -1,40 +1,32 @@
 """Erase images from every table of the store, and owners from an output."""
 
 import os
-from collections.abc import Sequence
 from unicodedata import normalize
 
+from groupcap.commands import takes
 from groupcap.encoders.encoder import EVERY_ENCODER
 from groupcap.errors import InputError
+from groupcap.options import ForgetOptions
 from groupcap.photos.address import is_web
 from groupcap.redaction import without_secrets
 from groupcap.review.erasing import Erasure
 from groupcap.storage import files
-from groupcap.storage.files import Location
 from groupcap.storage.scratch import open_scratch
 from groupcap.store.related import Related, related_keys
 from groupcap.store.table import FeatureStore
 from groupcap.summaries import ForgetSummary
 
 
-def forget(
-    images: Location | Sequence[Location] = (),
-    *,
-    store: Location | None = None,
-    owners: Sequence[str] = (),
-    out: Location | None = None,
-) -> ForgetSummary:
+@takes(ForgetOptions)
+def forget(options: ForgetOptions) -> ForgetSummary:
     """Erase these images and folders from the store, and these owners from the output `out`."""
-    given = [images] if isinstance(images, str | os.PathLike) else images
-    addresses = [_address(os.fspath(image)) for image in given]
-    erasure = Erasure(
-        [normalize("NFC", o) for o in ([owners] if isinstance(owners, str) else owners)]
-    )
+    addresses, out = [_address(os.fspath(image)) for image in options.images], options.out
+    erasure = Erasure([normalize("NFC", owner) for owner in options.owners])
     if bool(erasure.owners) == (out is None) or not all(map(str.strip, erasure.owners)):
         raise InputError("--owner NAME and --out OUTPUT go together")
     if not (addresses or erasure.owners):
         raise InputError("name images or folders to forget, or --owner and --out")
-    tables = [FeatureStore(store, encoder) for encoder in EVERY_ENCODER]
+    tables = [FeatureStore(options.store, encoder) for encoder in EVERY_ENCODER]
     existing = [table for table in tables if addresses and table.exists()]
     if addresses and not existing:
         raise InputError(f"{tables[0].root} is not a feature store")

@@ -1,16 +1,19 @@
-"""From the arguments that name a model to the model."""
+"""From the options that name a model to the model, and to a job with it."""
 
+from functools import partial
+
+from groupcap.albums.sampling import Sampling
 from groupcap.captioners.lexicon import models as lexicon
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.inputs.text import read_list
+from groupcap.job.captioning import Options
 from groupcap.job.describing import Fallback
+from groupcap.options import LEXICON, CaptioningOptions, Refining, Resources
+from groupcap.photos.policy import ReadPolicy
 from groupcap.storage import files
 from groupcap.storage.files import Location
-from groupcap.store.speeds import Speed
-from groupcap.store.table import FeatureStore
-
-LEXICON = "lexicon"
+from groupcap.store.speeds import store_for
 
 
 def resolve_model(
@@ -33,14 +36,25 @@ def resolve_model(
     return resolved.named(f"{original.name}+{resolved.digest}" if changed else original.name)
 
 
-def resolve_models(
-    model: Location,
-    fallback: Location | None,
-    phrases: Location | None,
-    barred: Location | bool | None,
-) -> tuple[Model, Model | None]:
-    """A model and its fallback. `barred` is for both, and `phrases` for the lexicon among them."""
-    if fallback is None:
+def job_options(options: CaptioningOptions) -> Options:
+    first, second = _with_fallback(options)
+    store = partial(store_for, speed=options.speed, root=options.store)
+    return Options(
+        first,
+        Fallback(second, store(second.encoder)) if second else None,
+        store(first.encoder),
+        ReadPolicy.of(options),
+        Sampling(options.max_targets, options.max_references, options.one_owner, options.events),
+        Refining.of(options),
+        Resources.of(options),
+        options.places,
+    )
+
+
+def _with_fallback(options: CaptioningOptions) -> tuple[Model, Model | None]:
+    """`barred` is for both, and `phrases` for the lexicon among them."""
+    model, phrases, barred = options.model, options.phrases, options.barred
+    if (fallback := options.fallback) is None:
         return resolve_model(model, phrases, barred), None
     first = resolve_model(model, None, barred)
     if first.kind == LEXICON:
@@ -48,13 +62,6 @@ def resolve_models(
     if (second := resolve_model(fallback, phrases, barred)).digest == first.digest:
         raise InputError(f"--fallback {fallback} is the same model as --model")
     return first, second
-
-
-def stores_for(
-    model: Model, fallback: Model | None, speed: Speed, root: Location | None
-) -> tuple[FeatureStore, Fallback | None]:
-    second = Fallback(fallback, speed.store(root, fallback.encoder)) if fallback else None
-    return speed.store(root, model.encoder), second
 
 
 def _listed(words: Location | list[str]) -> list[str]:

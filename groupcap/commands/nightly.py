@@ -2,93 +2,52 @@
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from groupcap import registry
-from groupcap.albums.sampling import Sampling
-from groupcap.commands.models import LEXICON, resolve_models, stores_for
+from groupcap.commands import takes
+from groupcap.commands.models import job_options
 from groupcap.groups import Status
 from groupcap.inputs.inputs import Input, empty_input, holds_nothing, open_groups
 from groupcap.inputs.options import ReadOptions
-from groupcap.job.captioning import Options, run_captioning
-from groupcap.photos.policy import MAX_FAILED, ReadPolicy
+from groupcap.job.captioning import run_captioning
+from groupcap.options import NightlyOptions
 from groupcap.progress import Stopwatch, log
 from groupcap.results import nights
 from groupcap.results.captions import CAPTION_FILES
 from groupcap.review.kept import read_kept
 from groupcap.review.upgrade import kept_before_decisions
-from groupcap.runtime.resources import Resources
-from groupcap.searches.refinements import Refining
 from groupcap.storage import files
-from groupcap.storage.files import Location
 from groupcap.storage.staging import check_folder, open_staging
-from groupcap.store.speeds import Speed
 from groupcap.summaries import NightlySummary
 
 _CHANGES = ["new", "changed", "same"]
 
 
-def nightly(
-    source: Location,
-    *,
-    out: Location,
-    date: str | datetime.date | None = None,
-    model: Location = LEXICON,
-    fallback: Location | None = None,
-    dry_run: bool = False,
-    allow_shrink: bool = False,
-    phrases: Location | None = None,
-    barred: Location | bool | None = None,
-    kind: str | None = None,
-    one_owner: bool = False,
-    events: bool = False,
-    places: bool = True,
-    keep: Location | None = None,
-    exclude: Sequence[str] = (),
-    follow_links: bool = False,
-    max_targets: int = Sampling.targets,
-    max_references: int = Sampling.references,
-    min_sessions: int = Refining.min_sessions,
-    narrow: bool = False,
-    catalogue: Location | None = None,
-    window: int = Refining.window,
-    columns: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    images: Location | None = None,
-    speed: str | None = None,
-    precision: str | None = None,
-    store: Location | None = None,
-    max_failed: float = MAX_FAILED,
-    retry_failed: bool = False,
-    allow_hosts: Sequence[str] = (),
-    workers: int | None = None,
-    gpus: int | None = None,
-) -> NightlySummary:
+@takes(NightlyOptions)
+def nightly(options: NightlyOptions) -> NightlySummary:
     """Caption `source` as it is on `date` (today, in UTC), doing again only what has changed.
 
     `{date}` in `source` and `images` stands for the date.
     """
-    clock, day = Stopwatch(), nights.iso_date(date)
-    policy = ReadPolicy(max_failed, retry_failed, allow_hosts)
-    resources = Resources(workers, gpus, precision)
-    sampling = Sampling(max_targets, max_references, one_owner, events)
-    refining = Refining(min_sessions, narrow, catalogue, window)
-    kept = read_kept(keep, encoding)
-    pattern, prefix = files.absolute(source), files.destination(out)
+    clock, day = Stopwatch(), nights.iso_date(options.date)
+    kept = read_kept(options.keep, options.encoding)
+    pattern, prefix = files.absolute(options.source), files.destination(options.out)
     uri, folder = pattern.replace("{date}", day), nights.folder_of(prefix, day)
-    root = None if images is None else os.fspath(images).replace("{date}", day)
+    if options.images is not None:
+        options = replace(options, images=os.fspath(options.images).replace("{date}", day))
 
     if day > nights.iso_date(datetime.date.today() + datetime.timedelta(days=1)):
         log.warning(f"{day} is in the future")
 
     with ExitStack() as held:
-        config = {"date": day, "source": uri, "out": folder, "model": os.fspath(model)}
-        run = None if dry_run else held.enter_context(registry.logged(f"nightly {day}", config))
+        config = {"date": day, "source": uri, "out": folder, "model": os.fspath(options.model)}
+        logged = registry.logged(f"nightly {day}", config)
+        run = None if options.dry_run else held.enter_context(logged)
         with clock.stage("model"):
-            first, second = resolve_models(model, fallback, phrases, barred)
+            job = job_options(options)
         if run is None:
             staging = None
             check_folder(folder, CAPTION_FILES)
@@ -98,16 +57,12 @@ def nightly(
         with clock.stage("listing"):
             log.info(f"reading {uri}")
             previous = nights.last_published(prefix, before=day)
-            earlier = nights.days_before(prefix, day, window - 1)
-            history = nights.History(previous, nights.published(prefix, day), allow_shrink, earlier)
-            reading = ReadOptions.checked(root, columns, encoding, exclude, follow_links)
-            found = _tonights_input(pattern, day, reading, kind, events, previous)
-        feature_store, backup = stores_for(first, second, Speed(speed, precision), store)
-        options = Options(
-            first, backup, feature_store, policy, sampling, refining, resources, places
-        )
+            earlier = nights.days_before(prefix, day, options.window - 1)
+            replaced = nights.published(prefix, day)
+            history = nights.History(previous, replaced, options.allow_shrink, earlier)
+            found = _tonights_input(pattern, day, options, previous)
         given = kept_before_decisions(nights.all_dates(prefix)) + kept
-        outcome = run_captioning(found, options, staging, clock, prefix, given, history)
+        outcome = run_captioning(found, job, staging, clock, prefix, given, history)
         summary = NightlySummary(
             **outcome.figures,
             out=folder,
@@ -118,7 +73,7 @@ def nightly(
             changes={name: outcome.changes[name] for name in (_CHANGES if run else ["new"])},
             example_changes=outcome.retitled,
             deleted=outcome.deleted,
-            dry_run=dry_run,
+            dry_run=options.dry_run,
             run_id=run.id if run else None,
             stage_seconds=clock.stages(),
             seconds=clock.seconds(),
@@ -129,24 +84,19 @@ def nightly(
                 staging.publish()
             run.results = _metrics(summary) | {"stage_seconds": clock.stages()}
             run.tables = {"changed_titles": outcome.retitled}
-            run.tags = {"model": first.name, "kind": found.kind}
+            run.tags = {"model": job.model.name, "kind": found.kind}
         return summary
 
 
 def _tonights_input(
-    pattern: str,
-    day: str,
-    reading: ReadOptions,
-    kind: str | None,
-    events: bool,
-    previous: nights.Night | None,
+    pattern: str, day: str, options: NightlyOptions, previous: nights.Night | None
 ) -> Input:
-    uri = pattern.replace("{date}", day)
+    uri, reading = pattern.replace("{date}", day), ReadOptions.of(options)
     if not holds_nothing(uri, pattern.partition("{date}")[0]):
-        return open_groups(uri, reading, kind, events)
+        return open_groups(uri, reading, options.kind, options.events)
     log.warning(f"there is nothing in {uri}, so {day} is an empty night")
     usual = "groups" if uri == pattern else "clicks"
-    return empty_input(uri, kind or (previous.kind if previous else None) or usual)
+    return empty_input(uri, options.kind or (previous.kind if previous else None) or usual)
 
 
 def _metrics(summary: NightlySummary) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from groupcap.runtime.resources import Resources
+from groupcap.options import Resources
 from groupcap.runtime.workers import Workers
 from groupcap.storage.scratch import batched
 from groupcap.training.dataset.phrases import phrases

@@ -2,18 +2,21 @@
 
 import importlib.util
 
+from groupcap.commands import takes
 from groupcap.commands.models import resolve_model
 from groupcap.encoders.conversion import converted
 from groupcap.encoders.encoder import ENCODERS, SIGLIP
+from groupcap.options import PrefetchOptions
 from groupcap.progress import Stopwatch, log
 from groupcap.storage.files import Location
 from groupcap.summaries import PrefetchSummary
 from groupcap.training.parser import spacy_model
 
 
-def prefetch(*, model: Location | None = None) -> PrefetchSummary:
+@takes(PrefetchOptions)
+def prefetch(options: PrefetchOptions) -> PrefetchSummary:
     """Download and convert what captioning with `model` needs, or else what any command needs."""
-    clock = Stopwatch()
+    clock, model = Stopwatch(), options.model
     fetched: dict[str, Location] = {}
     for encoder in ENCODERS.values() if model is None else [resolve_model(model).encoder]:
         log.info(f"fetching {encoder.name}")

@@ -1,62 +1,44 @@
 """A version and the champion -> scores on the same groups -> the registry's aliases."""
 
-from collections.abc import Mapping, Sequence
-
 from groupcap import registry
+from groupcap.commands import takes
 from groupcap.errors import InputError
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.labelled import Captioned, caption_labelled
-from groupcap.photos.policy import MAX_FAILED, ReadPolicy
+from groupcap.options import PromoteOptions
+from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch, log
-from groupcap.storage.files import Location
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 from groupcap.summaries import PromoteSummary
 from groupcap.training.scores.intervals import lead_interval
 from groupcap.training.scores.metrics import BETTER, score
 
 
-def promote(
-    name: str,
-    version: int,
-    *,
-    on: Location | None = None,
-    metric: str = "cider",
-    tolerance: float = 0.0,
-    force: bool = False,
-    columns: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    images: Location | None = None,
-    speed: str | None = None,
-    precision: str | None = None,
-    store: Location | None = None,
-    max_failed: float = MAX_FAILED,
-    retry_failed: bool = False,
-    allow_hosts: Sequence[str] = (),
-) -> PromoteSummary:
+@takes(PromoteOptions)
+def promote(options: PromoteOptions) -> PromoteSummary:
     """Make `version` the champion, unless it scores worse on `on` by more than `tolerance`.
 
     With `force` it becomes the champion in any case, and a tag on the version says so.
     """
     clock = Stopwatch()
+    name, on, metric, force = options.name, options.on, options.metric, options.force
     if metric not in BETTER:
         raise InputError(f"unknown metric {metric!r}; choose from {', '.join(BETTER)}")
-    if not tolerance >= 0:
-        raise InputError(f"--tolerance must be 0 or more, not {tolerance}")
     registry.check_name(name)
-    policy = ReadPolicy(max_failed, retry_failed, allow_hosts)
+    policy = ReadPolicy.of(options)
     champion, figures = registry.champion_of(name), {}
-    uris = filter(None, (f"models:/{name}/{version}", champion))
+    uris = filter(None, (f"models:/{name}/{options.version}", champion))
     models = {model.name: model for model in map(registry.fetch_model, uris)}
     challenger = next(iter(models))
     if on is None and champion is not None and not force:
         raise InputError(f"--on must name labelled groups, to compare it with {champion}")
     results: dict[str, Captioned] = {}
     if on is not None:
-        groups = open_groups(on, ReadOptions.checked(images, columns, encoding))
+        groups = open_groups(on, ReadOptions.of(options))
         for uri, model in models.items():
             log.info(f"scoring {uri}")
-            feature_store = Speed(speed, precision).store(store, model.encoder)
+            feature_store = store_for(model.encoder, options.speed, options.store)
             results[uri] = result = caption_labelled(groups, model, feature_store, policy)
             if not any(result.captions):  # the scores would tie, and anything would be promoted
                 raise InputError(f"{on}: none of its targets could be read")
@@ -68,7 +50,7 @@ def promote(
         ours, theirs = results[challenger], results[champion]
         lead_range = lead_interval(ours.captions, theirs.captions, ours.labels, metric)
         lead = BETTER[metric] * (figures[challenger] - figures[champion])
-        passes = lead >= -tolerance and not is_blind
+        passes = lead >= -options.tolerance and not is_blind
     promoted = champion != challenger and (passes or force)
     forced = promoted and not passes
     if promoted:

@@ -1,14 +1,14 @@
 """Published captions, and their photos -> one HTML page beside them."""
 
 from collections import Counter
-from collections.abc import Sequence
 
+from groupcap.commands import takes
 from groupcap.errors import InputError
+from groupcap.options import ReportOptions
 from groupcap.photos.failures import ImageError
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.results import nights
-from groupcap.results.captions import SAMPLED_GROUPS
 from groupcap.results.published import Published
 from groupcap.results.single_file import is_file_name
 from groupcap.review.contents import read_contents, read_queries
@@ -17,20 +17,16 @@ from groupcap.review.paths import Paths
 from groupcap.review.sheet import Sheet
 from groupcap.review.thumbnails import thumbnails
 from groupcap.storage import files
-from groupcap.storage.files import Location
 from groupcap.summaries import ReportSummary
 
 
-def report(
-    folder: Location, *, max_groups: int = 300, allow_hosts: Sequence[str] = ()
-) -> ReportSummary:
+@takes(ReportOptions)
+def report(options: ReportOptions) -> ReportSummary:
     """Write `_report.html` in the output of `caption`, or in the last date of `nightly`'s."""
-    clock, policy = Stopwatch(), ReadPolicy(allow_hosts=allow_hosts)
-    if not 1 <= max_groups <= SAMPLED_GROUPS:
-        raise InputError(f"--max-groups must be from 1 to {SAMPLED_GROUPS:,}, not {max_groups}")
-    output = _find(files.absolute(folder))
-    overview, cards = read_contents(output, max_groups)
-    queries = read_queries(output, max_groups)
+    clock, policy = Stopwatch(), ReadPolicy.of(options)
+    output = _find(files.absolute(options.folder))
+    overview, cards = read_contents(output, options.max_groups)
+    queries = read_queries(output, options.max_groups)
     photos = thumbnails(photos_wanted(cards, queries), policy)
     paths = Paths.of(photos)
     page = render(output, overview, cards, queries, photos, paths).encode()

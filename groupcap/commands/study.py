@@ -2,29 +2,28 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import asdict
 
 import pyarrow as pa
 import pyarrow.csv
 
 from groupcap import registry
+from groupcap.commands import takes
 from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
 from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
-from groupcap.photos.policy import MAX_FAILED, ReadPolicy
+from groupcap.options import Resources, StudyOptions
+from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch, log
-from groupcap.runtime.resources import Resources
 from groupcap.runtime.trials import run_trials
 from groupcap.storage import files
-from groupcap.storage.files import Location
 from groupcap.storage.staging import Staging, open_staging
 from groupcap.store.lookup import as_mentions
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 from groupcap.summaries import StudySummary
 from groupcap.training.dataset.folder import Dataset
-from groupcap.training.recipe import resolve_recipe, run_config, run_key
+from groupcap.training.recipe import Recipe, run_config, run_key
 from groupcap.training.scores.metrics import score
 from groupcap.training.study import plan, plots, tables
 from groupcap.training.study.estimates import Estimates
@@ -34,42 +33,23 @@ from groupcap.training.study.trial import Outcome
 _STUDY_FILES = re.compile(r"study\.md|scores\.csv|figure[57]\.png|_run\.json")
 
 
-def study(
-    dataset: Location,
-    *,
-    out: Location,
-    seeds: int = 3,
-    workers: int | None = None,
-    gpus: int | None = None,
-    preset: str = "default",
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    encoder: str = "resnet50",
-    speed: str | None = None,
-    precision: str | None = None,
-    store: Location | None = None,
-    max_failed: float = MAX_FAILED,
-    retry_failed: bool = False,
-    allow_hosts: Sequence[str] = (),
-) -> StudySummary:
+@takes(StudyOptions)
+def study(options: StudyOptions) -> StudySummary:
     """Train and score every model in the paper. Trainings that `out` has already are not redone."""
     clock = Stopwatch()
-    base = resolve_recipe(preset, epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
-    if seeds < 1:
-        raise InputError(f"--seeds must be 1 or more, not {seeds}")
-    policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
-    feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
-    resources = Resources(workers, gpus)
-    data = base.suited(Dataset.read(folder := files.absolute(dataset)))
+    base = Recipe.of(options)
+    policy = ReadPolicy.of(options, for_training=True)
+    feature_store = store_for(find_encoder(options.encoder), options.speed, options.store)
+    resources = Resources.of(options)
+    data = base.suited(Dataset.read(folder := files.absolute(options.dataset)))
     if not data.examples["test"]:
         raise InputError(f"{folder} has no test groups; build it with a larger --held-out")
-    trials = plan.trials(seeds, with_unseen=_can_hide_phrases(data))
+    trials = plan.trials(options.seeds, with_unseen=_can_hide_phrases(data))
     configs = {t: run_config(t.recipe(base), data, feature_store.encoder) for t in trials}
     config = {"dataset": folder, **configs[Trial(plan.FULL, 0)]}
 
     with (
-        open_staging(files.destination(out), _STUDY_FILES) as staging,
+        open_staging(files.destination(options.out), _STUDY_FILES) as staging,
         registry.Run("study", run_key(config, staging.folder), config) as run,
         open_small_job(resources) as job,
     ):

@@ -1,89 +1,53 @@
 """Dataset and features -> Ray Train -> MLflow registry."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 
 from groupcap import registry
+from groupcap.commands import takes
 from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
 from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
-from groupcap.photos.policy import MAX_FAILED, ReadPolicy
+from groupcap.options import Resources, TrainOptions
+from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, Stopwatch, log
 from groupcap.runtime.fit import History, Training, fit
-from groupcap.runtime.resources import Resources
 from groupcap.storage import files
-from groupcap.storage.files import Location
 from groupcap.store.lookup import as_mentions
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 from groupcap.summaries import TrainSummary
 from groupcap.training.data import spread
 from groupcap.training.dataset.folder import Dataset
 from groupcap.training.dataset.shortfalls import lacking
-from groupcap.training.recipe import resolve_recipe, run_config, run_key
+from groupcap.training.recipe import Recipe, run_config, run_key
 
 
-def train(
-    dataset: Location,
-    *,
-    register: str,
-    variant: str | None = None,
-    workers: int | None = None,
-    gpus: int | None = None,
-    threads: int | None = None,
-    preset: str = "default",
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    block: str | None = None,
-    seed: int | None = None,
-    encoder: str = "resnet50",
-    checkpoints: Location | None = None,
-    speed: str | None = None,
-    precision: str | None = None,
-    store: Location | None = None,
-    max_failed: float = MAX_FAILED,
-    retry_failed: bool = False,
-    allow_hosts: Sequence[str] = (),
-) -> TrainSummary:
+@takes(TrainOptions)
+def train(options: TrainOptions) -> TrainSummary:
     """Train a captioner, and register the best epoch as the next version of the model `register`.
 
     If a run with the same name, dataset and recipe was cut short, this one carries on from its
     last epoch.
     """
-    clock = Stopwatch()
-    recipe = resolve_recipe(
-        preset,
-        variant=variant,
-        block=block,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        seed=seed,
-    )
-    workers = (gpus or 1) if workers is None else workers
-    resources = Resources(gpus=gpus)
-    if gpus and gpus != workers:
-        raise InputError(f"each worker takes one GPU, so --gpus {gpus} needs --workers {gpus}")
-    if not 1 <= workers <= recipe.batch_size:
+    clock, recipe = Stopwatch(), Recipe.of(options)
+    register, gpus, workers = options.register, options.gpus, options.workers or options.gpus or 1
+    if workers > recipe.batch_size:
         raise InputError(f"--workers must be from 1 to the batch size, {recipe.batch_size}")
-    if threads is not None and threads < 1:
-        raise InputError(f"--threads must be 1 or more, not {threads}")
     registry.check_name(register)
-    policy = ReadPolicy(max_failed, retry_failed, allow_hosts, for_training=True)
-    feature_store = Speed(speed, precision).store(store, find_encoder(encoder))
-    folder = files.absolute(dataset)
+    policy = ReadPolicy.of(options, for_training=True)
+    feature_store = store_for(find_encoder(options.encoder), options.speed, options.store)
+    folder = files.absolute(options.dataset)
     data = recipe.suited(Dataset.read(folder))
     for problem in (shortfalls := lacking(data)):
         log.warning(problem)
     config = run_config(recipe, data, feature_store.encoder)
     key = f"{register}-{run_key(config)}"
-    root = files.destination(checkpoints or f"{feature_store.root}/_checkpoints")
-    training = Training(data, feature_store, recipe, workers, gpus, threads, root, key)
+    root = files.destination(options.checkpoints or f"{feature_store.root}/_checkpoints")
+    training = Training(data, feature_store, recipe, workers, gpus, options.threads, root, key)
 
     with ExitStack() as held:
-        job = held.enter_context(open_small_job(resources))
+        job = held.enter_context(open_small_job(Resources(gpus=gpus)))
         job.workers.connect()
         training.check_cluster()
         about = {"dataset": folder, "workers": workers, **config}

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Self
 
 from groupcap.errors import InputError, RunError
+from groupcap.options import BALANCED, EXACT, FASTEST, INT8, SPEEDS
 
 # Part of every fingerprint. Change it with anything that changes the pixels an encoder sees.
 _PREPROCESSING = "upright, rgb on white, whole picture, bicubic"
 
-FLOAT, INT8 = PRECISIONS = ("float", "int8")
-EXACT, BALANCED, FASTEST = SPEEDS = ("exact", "balanced", "fastest")
+FLOAT = "float"
 TEXT_TOKENS = 64  # SigLIP's texts are padded to this: it was trained to read the last position
 
-_MERGES = {EXACT: 0, BALANCED: 8, FASTEST: 15}  # of 196 tokens, in each of 12 layers
+_MERGES = {EXACT: 0, INT8: 0, BALANCED: 8, FASTEST: 15}  # of 196 tokens, in each of 12 layers
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class Encoder:
     deviation: tuple[float, ...]
     side: int = 224  # of the input square
     has_tokens: bool = False  # it is a transformer
-    precision: str = FLOAT
     speed: str | None = None  # None: it is yet to be chosen, and until then exact
 
     @property
@@ -37,9 +36,13 @@ class Encoder:
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @property
+    def precision(self) -> str:
+        return FLOAT if self.variant == FLOAT else INT8
+
+    @property
     def variant(self) -> str:
         """Each has a table of its own, so that the features of two are never compared."""
-        return self.speed if self.speed and self.merges else self.precision
+        return self.speed if self.speed and self.speed != EXACT else FLOAT
 
     @property
     def merges(self) -> int:
@@ -57,16 +60,13 @@ class Encoder:
 
     def variants(self) -> list[Self]:
         """The most exact first."""
-        merging = [BALANCED, FASTEST] if self.has_tokens else []
-        return [self.at(variant) for variant in (*PRECISIONS, *merging)]
+        return list(dict.fromkeys(map(self.at, SPEEDS)))
 
-    def at(self, variant: str) -> Self:
-        """At a precision or at a speed. With no tokens to merge, only int8 can be faster."""
-        if variant in PRECISIONS:
-            return replace(self, precision=variant, speed=EXACT)
-        if variant != EXACT and self.has_tokens:
-            return replace(self, precision=INT8, speed=variant)
-        return self.at(INT8 if variant == FASTEST else FLOAT)
+    def at(self, speed: str) -> Self:
+        """With no tokens to merge, only int8 can be faster."""
+        if not self.has_tokens:
+            speed = INT8 if speed in (INT8, FASTEST) else EXACT
+        return replace(self, speed=speed)
 
     def weights(self) -> Path:
         """The weight file, downloaded on first use and checked."""

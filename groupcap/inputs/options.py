@@ -7,6 +7,7 @@ from typing import Self
 from groupcap.errors import InputError
 from groupcap.inputs.columns import Naming
 from groupcap.inputs.text import check_encoding
+from groupcap.options import InputOptions, TableOptions
 from groupcap.photos.address import is_web
 from groupcap.storage import files
 from groupcap.storage.files import Location
@@ -19,6 +20,10 @@ class ReadOptions:
     encoding: str | None = None
     exclude: Sequence[str] = ()  # patterns, for a folder of photos
     follow_links: bool = False
+
+    @classmethod
+    def of(cls, options: TableOptions) -> Self:
+        return cls.checked(**vars(InputOptions.of(options)))
 
     @classmethod
     def checked(

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from typing import Self
 
-from groupcap.errors import InputError
+from groupcap.options import HostOptions, PhotoOptions
 from groupcap.photos.hosts import AllowedHosts
 from groupcap.storage import files
 
-MAX_FAILED = 0.5
+MAX_FAILED = PhotoOptions.max_failed
 
 
 class ReadPolicy:
@@ -18,8 +19,6 @@ class ReadPolicy:
         allow_hosts: Iterable[str] = (),
         for_training: bool = False,
     ) -> None:
-        if not 0 <= max_failed <= 1:
-            raise InputError(f"--max-failed is a share from 0 to 1, not {max_failed}")
         self.max_failed = max_failed  # the share of first attempts beyond which the job stops
         self.retry_failed = retry_failed  # try again what an earlier run found dead or broken
         self.allowed_hosts = AllowedHosts(allow_hosts)
@@ -27,6 +26,11 @@ class ReadPolicy:
         # For a model in MLflow: the only folders and S3 prefixes to read. It then reaches no other
         # hosts than the allowed ones either.
         self.only_under: list[str] | None = None
+
+    @classmethod
+    def of(cls, options: HostOptions, for_training: bool = False) -> Self:
+        given = PhotoOptions.of(options)
+        return cls(given.max_failed, given.retry_failed, given.allow_hosts, for_training)
 
     def may_read(self, address: str) -> bool:
         """Of a path or an S3 address."""

@@ -17,10 +17,11 @@ from groupcap import __version__, limits
 from groupcap.captioners.direct import LoadedModel, checked_query
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
+from groupcap.options import SpeedOptions
 from groupcap.photos.policy import ReadPolicy, hosts_in_environment
 from groupcap.registry.wheel import write_wheel
 from groupcap.store.memory import MemoryStore
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 
 # Every registered model names this module, and MLflow calls the `_load_pyfunc` that it finds there.
 _LOADER_MODULE = "groupcap.registry"
@@ -61,7 +62,8 @@ class _Pyfunc:
         paths = os.environ.get("GROUPCAP_ALLOW_PATHS", "").split(",")
         policy = ReadPolicy(allow_hosts=hosts_in_environment())
         policy.only_under = [each.strip() for each in paths if each.strip()]
-        store = Speed(os.environ.get("GROUPCAP_SPEED") or None).store(None, model.encoder)
+        asked = SpeedOptions(speed=os.environ.get("GROUPCAP_SPEED") or None)
+        store = store_for(model.encoder, asked.speed)
         self._model = LoadedModel(model, MemoryStore(store.encoder, policy))
 
     def predict(self, groups: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:

@@ -15,37 +15,15 @@ import numpy as np
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.wording import stems
-from groupcap.errors import InputError
+from groupcap.options import Refining
 from groupcap.searches.candidates import Floats, Vocabulary
 from groupcap.searches.catalogue import Texts, catalogue_candidates
 from groupcap.searches.intents import intents
 from groupcap.searches.ordinary import Ordinary
 from groupcap.searches.pools import Pool, Search, count_people, count_users
 from groupcap.searches.queries import key_of
-from groupcap.storage.files import Location
 
-MOST_DAYS = 90
 _EXAMPLES = 5
-
-
-@dataclass(frozen=True)
-class Refining:
-    """The user's say."""
-
-    min_sessions: int = 3
-    narrow: bool = False
-    catalogue: Location | None = None
-    window: int = 1  # days
-
-    def __post_init__(self) -> None:
-        if self.min_sessions < 1:
-            raise InputError(f"--min-sessions must be 1 or more, not {self.min_sessions}")
-        if not 1 <= self.window <= MOST_DAYS:
-            raise InputError(f"--window must be from 1 to {MOST_DAYS} days, not {self.window}")
-
-    @property
-    def is_only_for_clicks(self) -> bool:
-        return bool(self.narrow or self.catalogue or self.window > 1)
 
 
 class Refinement(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 from groupcap.captioners.network.architecture import Architecture, SearchOptions
 from groupcap.encoders.encoder import Encoder
 from groupcap.errors import InputError
+from groupcap.options import RecipeOptions
 from groupcap.training.dataset.folder import Dataset
 from groupcap.training.dataset.pools import REFERENCES, TARGETS, Shape
 
@@ -31,12 +32,10 @@ class Recipe:
     irregular: float = 0.3  # the share of groups that have other sizes
     only_full_groups: bool = False  # leave out labelled groups with under 5 and 15
 
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate"):
-            if not 0 < (value := getattr(self, name)) < math.inf:
-                raise InputError(f"--{name.replace('_', '-')} must be above 0, not {value}")
-        if self.seed < 0:
-            raise InputError(f"--seed cannot be negative: {self.seed}")
+    @staticmethod
+    def of(options: RecipeOptions) -> "Recipe":
+        names = ["epochs", "batch_size", "learning_rate", "variant", "block", "seed"]
+        return resolve_recipe(options.preset, **{n: getattr(options, n, None) for n in names})
 
     def plain(self) -> "Recipe":
         """This recipe as in the paper: groups of one shape, and no use of the word detector."""

@@ -85,7 +85,7 @@ def record(folder):
 
 
 def record_albums(folder):
-    """A night of real photos at the default speed, of which some are not needed."""
+    """A night of real photos at the default speed."""
     photos = [*COMPUTER, *(ImageOps.mirror(Image.open(each)) for each in COMPUTER)]
     rows = [
         {"album": "a", "image": f"s3://photos/album/{number}.jpg", "version": 1}

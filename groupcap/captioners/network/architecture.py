@@ -48,8 +48,6 @@ class Architecture:
     def __post_init__(self) -> None:
         if self.variant not in VARIANTS:
             raise InputError(f"unknown variant {self.variant!r}; choose from {', '.join(VARIANTS)}")
-        if self.block not in ("norm", "literal"):
-            raise InputError(f"--block is norm or literal, not {self.block!r}")
 
     @property
     def parts(self) -> Variant:

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from groupcap.errors import InputError
+from groupcap.options import BuildOptions
 from groupcap.training.dataset.pools import Pool
 
 SPLITS = ("train", "validation", "test")
@@ -11,17 +11,9 @@ SPLITS = ("train", "validation", "test")
 
 @dataclass(frozen=True)
 class Splitter:
-    by: str = "images"  # no photo in two splits; or "captions", the paper's: no phrase in two
-    held_out: float = 0.08  # for validation, and as much again for test
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.by not in ("images", "captions"):
-            raise InputError(f"--split is images or captions, not {self.by!r}")
-        if not 0 <= self.held_out < 0.5:
-            raise InputError(f"--held-out must be at least 0 and under 0.5, not {self.held_out}")
-        if self.seed < 0:
-            raise InputError(f"--seed cannot be negative: {self.seed}")
+    by: str = BuildOptions.split
+    held_out: float = BuildOptions.held_out
+    seed: int = BuildOptions.seed
 
     def split_of(self, text: str) -> str:
         """The split of an image's name or a phrase, by hash, so that new data moves nothing."""
