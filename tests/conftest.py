@@ -14,11 +14,16 @@ from pathlib import Path
 import boto3
 import pytest
 from hypothesis import settings
+from support.engines import remembering_engine
 
 from cluster.local import servers
 from groupcap import home
 from groupcap.progress import log
 
+servers.share_ports(
+    int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")),
+    int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)),
+)
 S3_PORT = servers.free_port()
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -31,16 +36,35 @@ def pytest_configure():
             ("AWS_", "RAY_", "MLFLOW_TRACKING", "MLFLOW_REGISTRY", "MLFLOW_EXPERIMENT")
         ):
             del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or hundreds of processes compile groupcap
     os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
     os.environ.update(
         servers.loopback_settings(S3_PORT, "test-secret"),
         GROUPCAP_HOME=tempfile.mkdtemp(prefix="groupcap-tests-"),
         GROUPCAP_CACHE=str(home.cache_dir()),
+        OMP_NUM_THREADS="1",  # threads that spin for a busy core slow everything down
     )
 
 
 def pytest_unconfigure():
     shutil.rmtree(os.environ["GROUPCAP_HOME"])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Tests that share costly fixtures go to one of pytest-xdist's processes, in their order."""
+    for item in items if config.pluginmanager.hasplugin("xdist") else []:
+        folder, file = item.path.parent.name, item.path.stem
+        if folder != "faults" and file != "test_guides":  # these are long, and share little
+            group = folder if folder == "commands" else f"{folder}.{file}"
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _pictures_encoded_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("groupcap.store.extract.load_engine", remembering_engine)
+        yield
 
 
 @pytest.fixture(autouse=True)

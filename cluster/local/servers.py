@@ -3,7 +3,6 @@
 The local stack, the tests and the benchmarks all use them.
 """
 
-import itertools
 import json
 import os
 import random
@@ -15,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -26,7 +26,8 @@ from groupcap import home
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
-_PORTS = itertools.cycle(random.sample(range(20_000, 32_000), 12_000))  # the kernel's lie above
+_PORTS = range(20_000, 32_000)  # the kernel's lie above
+_unused_ports = deque(random.sample(_PORTS, len(_PORTS)))
 
 # One variable keeps Ray on loopback and also makes `ray start` refuse a second node, which it
 # takes for another machine. This lifts the refusal and keeps the loopback.
@@ -67,8 +68,16 @@ def free_port() -> int:
     """One that is not given twice, and that no other process will be given by the kernel."""
     while True:
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port := next(_PORTS)))
-            return port
+            _unused_ports.rotate()
+            probe.bind(("127.0.0.1", _unused_ports[0]))
+            return _unused_ports[0]
+
+
+def share_ports(number: int, processes: int) -> None:
+    """Keep to ports that the other processes, which call this with other numbers, do not get."""
+    own = [port for port in _unused_ports if port % processes == number % processes]
+    _unused_ports.clear()
+    _unused_ports.extend(own)
 
 
 def wait_until(condition: Callable[[], Any], what: str, seconds: float = 120) -> Any:

@@ -16,7 +16,7 @@ MLFLOW_PORT = servers.free_port()
 MLFLOW_SERVER = f"http://127.0.0.1:{MLFLOW_PORT}"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def cluster():
     """Two nodes of one CPU each. Jobs that are submitted to it use the MLflow server."""
     with (
@@ -44,7 +44,7 @@ def mlflow_server(s3_server, monkeypatch):
         yield MLFLOW_SERVER
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def corpus(tmp_path_factory):
     """40 balls of each colour, one image that is broken, and one that is not there."""
     folder = tmp_path_factory.mktemp("corpus")
@@ -59,19 +59,19 @@ def corpus(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def built(cluster, corpus, tmp_path_factory):
     return groupcap.build(
         corpus / "captions.csv", out=tmp_path_factory.mktemp("dataset"), held_out=0.2
     )
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def trained(built):
     return groupcap.train(built.out, register="balls", preset=TINY)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def model_folder(trained, tmp_path_factory):
     registry.fetch_model(trained.model).write(str(folder := tmp_path_factory.mktemp("model")))
     return folder

@@ -25,7 +25,7 @@ def test_groups_are_made_of_readable_images_only(built):
         assert set(references) <= set(COLOURS) - set(targets)
 
 
-def test_a_web_corpus_is_built_with_30_percent_of_its_links_dead(cluster, corpus, web, tmp_path):
+def test_a_web_corpus_is_built_with_30_percent_of_its_links_dead(in_process, corpus, web, tmp_path):
     rows = []
     for colour in COLOURS:
         for number in range(40):

@@ -41,7 +41,7 @@ def last_run(tracking_uri=None):
 
 
 @pytest.fixture(scope="module")
-def monday(cluster, tmp_path_factory):
+def monday(tmp_path_factory):
     """A store, and a folder with a first night in it."""
     folder = tmp_path_factory.mktemp("monday")
     stock(folder / "store", [f"s3://tests/{photo}" for photo in "abcdefghij"])
@@ -207,7 +207,7 @@ def test_click_logs_are_picked_by_date_and_a_quiet_day_is_empty(monday, prefix):
 
 
 def test_a_passing_failure_is_mended_the_next_night_and_a_dead_link_is_let_be(
-    monday, web, tmp_path
+    in_process, web, tmp_path
 ):
     web.routes["/busy?sig=secret"] = 503
     rows = [
@@ -244,7 +244,7 @@ def test_a_passing_failure_is_mended_the_next_night_and_a_dead_link_is_let_be(
     ],
 )
 def test_a_fault_in_the_setup_stops_it_before_any_image_is_fetched(
-    cluster, prefix, web, tmp_path, capsys, arguments, code, message
+    prefix, web, tmp_path, capsys, arguments, code, message
 ):
     table = write_jsonl(tmp_path / "groups", [{"group_id": 1, "targets": [f"{web.url}/a"]}])
     assert cli.main(["nightly", *arguments.format(table=table, out=prefix).split()]) == code

@@ -2,22 +2,15 @@
 
 import shutil
 from datetime import datetime
-from functools import cache
 from pathlib import Path
 
-import pyarrow as pa
 from PIL import ExifTags, Image
 from support.nights import rows_by_id
 from support.samples import encoded
 
 import groupcap
 from groupcap.encoders.encoder import SIGLIP
-from groupcap.encoders.engines import load_engine
-from groupcap.inputs.photo_folder import PhotoFolder, files_in, is_photo_kind
-from groupcap.photos.address import image_table
-from groupcap.photos.policy import ReadPolicy
 from groupcap.storage import files
-from groupcap.store.extract import encode_pixels, read_pixels
 from groupcap.store.table import FeatureStore
 
 _DEMO = Path(groupcap.__file__).with_name("demo_albums")
@@ -56,7 +49,7 @@ def add_album(folder, pictures, day=None, position=None, start=0):
 
 
 class Library:
-    """`photos`, `store` and `out` under one folder. Embedding is done here, to need no Ray."""
+    """`photos`, `store` and `out` under one folder."""
 
     def __init__(self, folder):
         self.photos, self.store, self.out = (f"{folder}/{n}" for n in ("photos", "store", "out"))
@@ -68,38 +61,29 @@ class Library:
         shutil.rmtree(f"{self.photos}/{name}")
 
     def embed(self):
-        (store := FeatureStore(self.store, SIGLIP)).create()
-        for batch in (folder := PhotoFolder(self.photos)).batches(folder.walk()):
-            images = files_in(batch.where(list(map(is_photo_kind, batch.columns["kind"]))))
-            read = read_pixels(image_table(images).drop_columns("name"), SIGLIP, ReadPolicy())
-            rows = [encode_pixels(read[n : n + 1], SIGLIP, _engine) for n in range(len(read))]
-            store.append(pa.concat_tables(rows))
+        groupcap.embed(self.photos, store=self._exact_store(), encoder=SIGLIP.name)
+
+    def _exact_store(self):
+        """A store keeps the speed that it began with, whichever command uses it next."""
+        FeatureStore(self.store, SIGLIP).create()
+        return self.store
 
     def caption(self, source=None, **options):
-        self.embed()
         self.summary = groupcap.caption(
-            source or self.photos, out=self.out, store=self.store, **options
+            source or self.photos, out=self.out, store=self._exact_store(), **options
         )
         return rows_by_id(self.out)
 
     def nightly(self, day, **options):
-        self.embed()
         self.summary = groupcap.nightly(
-            self.photos, out=self.out, store=self.store, date=f"2026-01-{day:02}", **options
+            self.photos,
+            out=self.out,
+            store=self._exact_store(),
+            date=f"2026-01-{day:02}",
+            **options,
         )
         return rows_by_id(self.summary.out)
 
 
 def titles(rows):
     return {album: row["suggested_title"] for album, row in rows.items()}
-
-
-_features = {}
-_load_engine = cache(load_engine)
-
-
-def _engine(pixels):
-    """The tests use each picture many times, with other tags."""
-    if (key := pixels.tobytes()) not in _features:
-        _features[key] = _load_engine(SIGLIP, cuda=False)(pixels)
-    return _features[key]
