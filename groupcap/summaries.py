@@ -131,8 +131,6 @@ class CaptionSummary(ImageCounts):
     out: str
     model: str
     speed: str  # exact, balanced or fastest
-    precision: str  # float or int8
-    not_needed: int  # sampled photos that have no feature and needed none; not among `images`
     kind: str  # of input: albums, clicks or groups
     layout: str | None  # for albums, a key of _LAYOUTS
     skipped: dict[str, int]  # files that are no photos, or searches with no click, by kind
@@ -153,9 +151,7 @@ class CaptionSummary(ImageCounts):
 
     def _report(self, *about_groups: str) -> str:
         statuses = f": {_listed(self.statuses)}" if self.statuses else ""
-        spare = f". At --speed {self.speed}, {self.not_needed:,} more were not needed"
-        lines = [self._images_line() + spare * bool(self.not_needed)]
-        lines += _failed(self.failure_examples[:3])
+        lines = [self._images_line(), *_failed(self.failure_examples[:3])]
         if self.failed > 3:
             lines.append("  All are listed in the output's _failures/")
         if self.skipped:
@@ -216,10 +212,7 @@ class NightlySummary(CaptionSummary):
             f"{self.carried_over:,} to carry over",
             changes,
             f"Dry run: captions by {self.model} would go to {self.out}",
-            *(
-                ["Fewer are embedded if some prove to be copies, or not needed"]
-                * bool(self.embedded)
-            ),
+            *(["Fewer are embedded if some prove to be copies"] * bool(self.embedded)),
         )
 
 

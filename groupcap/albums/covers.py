@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from groupcap.captioners.lexicon.shots import shots_of
+
 Floats = NDArray[np.float32]
 
 _MOST = 5
-_SAME_PICTURE = 0.92  # a cosine
+_TOO_ALIKE = 0.92  # the cosine of two photos that should not both be highlights
 _LIKENESS_COSTS = 2.0
 _TYPICAL_COUNTS = 3.0
 _SHARP, _BLURRED = 0.6, 0.2  # of the fact `sharpness`
@@ -36,7 +38,7 @@ def highlights(
     """
     is_free = is_fit.copy() if is_fit.any() else np.ones_like(is_fit)
     is_free &= flaws < flaws[is_free].min() + _FLAWED
-    others = (likeness < _SAME_PICTURE) * weights
+    others = (likeness < _TOO_ALIKE) * weights
     typical = (likeness * others).sum(1) / others.sum(1).clip(1e-6)
     values = _TYPICAL_COUNTS * typical + merits - flaws
     chosen: list[int] = []
@@ -45,12 +47,13 @@ def highlights(
         chosen.append(
             int(np.where(is_free, values - _LIKENESS_COSTS * repeats, -99).round(4).argmax())
         )
-        is_free &= likeness[chosen[-1]] < _SAME_PICTURE
+        is_free &= likeness[chosen[-1]] < _TOO_ALIKE
         is_free[chosen[-1]] = False
     return chosen
 
 
-def burst_weights(likeness: Floats, counted: NDArray[np.bool_]) -> Floats:
+def burst_weights(features: Floats, counted: NDArray[np.bool_]) -> Floats:
     """They add up to one, and the photos of a burst share one photo's part."""
-    weights = (counted if counted.any() else 1) / (likeness >= _SAME_PICTURE).sum(1).clip(1)
+    shot = shots_of(features).of_photo
+    weights = (counted if counted.any() else 1) / (shot[:, None] == shot).sum(1)
     return (weights / weights.sum()).astype(np.float32)

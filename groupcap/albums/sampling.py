@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from groupcap import limits
 from groupcap.albums.notes import NoteFinder
@@ -13,8 +13,6 @@ from groupcap.errors import InputError
 from groupcap.groups import AlbumFacts, Group
 from groupcap.photos.address import ImageRef
 from groupcap.storage.scratch import batched
-
-T = TypeVar("T")
 
 MOST_SIBLINGS = 2048  # albums that are told apart at a time; one worker holds their features
 SHORT = 12  # hexadecimal digits of a hash, which tell apart the photos of one owner
@@ -32,7 +30,7 @@ class Album(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampling:
-    targets: int = 20
+    targets: int = 12
     references: int = 15
     one_owner: bool = False  # all albums are one person's
     events: bool = False  # an owner's photos are cut into albums by time and place
@@ -76,13 +74,7 @@ def _contrasted(albums: list[Album], siblings: str | None, sampling: Sampling) -
         yield Group(album.id, targets, references, album.columns, None, siblings, facts)
 
 
-def references_among(samples: Sequence[Sequence[tuple[str, T]]]) -> list[T]:
-    """All the named photos of some siblings, in the order in which they serve as references."""
-    lots = [sorted((_lot(name), photo) for name, photo in sample) for sample in samples]
-    return list(dict.fromkeys(_in_turns(lots)))
-
-
-def _in_turns(samples: Sequence[Sequence[tuple[bytes, T]]]) -> Iterator[T]:
+def _in_turns(samples: Sequence[Sequence[tuple[bytes, ImageRef]]]) -> Iterator[ImageRef]:
     """Every album's first photo, then every album's second: references span the albums."""
     turns = (sorted(filter(None, each)) for each in itertools.zip_longest(*samples))
     return (photo for each in turns for _, photo in each)
@@ -95,7 +87,7 @@ def _with_lot(photo: ImageRef) -> tuple[bytes, ImageRef]:
 def _lot(name: str) -> bytes:
     """The photos whose file names hash lowest are sampled.
 
-    So one more photo in an album of n changes the sample with a chance of about 20 in n, and then
+    So one more photo in an album of n changes the sample with a chance of about 12 in n, and then
     by one photo. Moving or renaming the album changes nothing.
     """
     return hashlib.blake2b(name.rpartition("/")[2].encode(), digest_size=8).digest()

@@ -10,6 +10,7 @@ from groupcap.albums.occasions.catalogue import COLLECTION, HOLIDAY
 from groupcap.albums.places.locating import Place
 from groupcap.albums.subjects import Subject
 from groupcap.albums.times import Time
+from groupcap.captioners.choice import first_free
 from groupcap.captioners.wording import content
 
 _LONGEST = 44  # characters, unless more are needed to tell albums apart
@@ -114,19 +115,17 @@ def told_apart(
     originals = {identity: n for n, identity in reversed(list(enumerate(identities)))}
     wanted = Counter(choices[n][0] for n in originals.values())
     fitting = Counter(title for n in originals.values() for title in set(choices[n]))
-    taken = {*settled}
     of_original = {
         identity: title for identity, title in zip(identities, settled, strict=True) if title
     }
-    for n in sorted(originals.values()):
-        if identities[n] not in of_original:
-            usual = choices[n][0]
-            own = (t for t in choices[n] if fitting[t] == 1 or (t == usual and wanted[t] == 1))
-            options = itertools.chain(own, [usual], _numbered(usual))
-            of_original[identities[n]] = title = next(t for t in options if t not in taken)
-            taken.add(title)
+
+    def options(usual: str, *longer: str) -> Iterator[str]:
+        yield from [usual] * (wanted[usual] == 1)
+        yield from (title for title in longer if fitting[title] == 1)
+        yield usual
+        yield from (f"{usual} ({number})" for number in itertools.count(2))
+
+    open_ones = [n for n in sorted(originals.values()) if identities[n] not in of_original]
+    titles = first_free((options(*choices[n]) for n in open_ones), filter(None, settled))
+    of_original |= zip((identities[n] for n in open_ones), titles, strict=True)
     return [title or of_original[each] for title, each in zip(settled, identities, strict=True)]
-
-
-def _numbered(title: str) -> Iterator[str]:
-    return (f"{title} ({number})" for number in itertools.count(2))

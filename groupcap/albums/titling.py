@@ -40,14 +40,13 @@ _LEAST_DATED = 1 / 3  # of the photos, for a time to be added to a subject
 
 @dataclass(frozen=True)
 class SeenAlbum:
-    row: Mapping[str, Any]  # as the captioner described it
+    row: dict[str, Any]  # as the captioner described it
     name: str
     years: Sequence[int]  # that its owner has written in its name, or in those of its folders
     count: int | None  # of its photos, if some were not sampled
     span: Sequence[datetime]  # of an event
     moments: Sequence[Moment]  # of every sampled photo, read or not
-    readable: Sequence[str]  # the names of those that were read
-    photos: Sequence[str]  # and of those among them that were encoded and described
+    photos: Sequence[str]  # the names of those that were read
     features: Floats  # of those, at length one
     quality: Floats  # (3, photos): brightness, contrast and sharpness, or NaN
     kept: str | None  # a person's title
@@ -79,7 +78,7 @@ class _Draft:
     """One album, with all but its title settled."""
 
     def __init__(self, titler: Titler, album: SeenAlbum, home: Home) -> None:
-        album = replace(album, row=without_doubtful_landmarks(album.row, titler.with_places))
+        album = replace(album, row={**without_doubtful_landmarks(album.row, titler.with_places)})
         album = replace(album, moments=within_years(album.moments, album.years))
         self.album, self._titler, self._home = album, titler, home
         self._name = read_name(album.name)
@@ -118,7 +117,7 @@ class _Draft:
         place = next((each for each in places if each.source), None)
         is_whole = bool(album.span) or (not album.count and len(self._dates) == len(album.moments))
         said = [in_a_sentence(with_capitals(phrase)) for phrase in phrases[:3]]
-        self._count = album.count or len(album.readable) or len(album.moments)
+        self._count = album.count or len(album.photos) or len(album.moments)
         sentence = summary(self._count, duration(time, is_whole), place, said)
         self.columns: dict[str, Any] = {
             "suggested_summary": sentence if self.has_title else None,
@@ -146,7 +145,7 @@ class _Draft:
             return title
         highlights = earlier["highlights"] or ()
         has_only_grown = (self._count > before or earlier[CONFIRMED.name]) and (
-            2 * len({*highlights} & {*album.readable}) > len(highlights)
+            2 * len({*highlights} & {*album.photos}) > len(highlights)
         )
         if has_only_grown and COVERED * self._count <= before and self._may_say(title):
             self.columns[CONFIRMED.name] = before
@@ -191,7 +190,7 @@ class _Draft:
         album, sighting = self.album, None
         likeness = album.features @ album.features.T
         is_fit = ~covers.is_blank(album.quality[1])
-        weights = covers.burst_weights(likeness, is_fit)
+        weights = covers.burst_weights(album.features, is_fit)
         merits = np.zeros(len(album.photos), np.float32)
         merits += 0.2 * np.equal(album.photos, album.row["cover"])
         if self._titler.knows_occasions:

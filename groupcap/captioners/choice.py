@@ -1,8 +1,9 @@
 """Choose among a captioner's candidates: refinements of a query, and distinct titles for albums."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Candidate
@@ -42,28 +43,34 @@ def made_distinct(
         albums_by_title[candidates[0].text].append(number)
     for same_title in (numbers for numbers in albums_by_title.values() if len(numbers) > 1):
         for number, candidates in zip(same_title, contrast(same_title), strict=True):
-            chosen[number] = _with_offer_first(chosen[number], candidates[:1], least)
+            if _may_replace(offer := candidates[0], chosen[number][0], least):
+                chosen[number] = [offer, *(c for c in chosen[number] if c.text != offer.text)]
 
-    wanted, taken = {candidates[0].text for candidates in chosen}, set()
-    for number in sorted(range(len(chosen)), key=lambda n: -chosen[n][0].confidence):
-        if chosen[number][0].text in taken:
-            free = [each for each in chosen[number] if each.text not in wanted]
-            chosen[number] = _with_offer_first(chosen[number], free, least)
-        taken.add(chosen[number][0].text)
-        wanted.add(chosen[number][0].text)
+    order = sorted(range(len(chosen)), key=lambda n: -chosen[n][0].confidence)
+    wanted = {candidates[0].text for candidates in chosen}
+    options = (
+        [
+            best.text,
+            *(e.text for e in rest if e.text not in wanted and _may_replace(e, best, least)),
+        ]
+        for best, *rest in map(chosen.__getitem__, order)
+    )
+    for number, text in zip(order, first_free(options), strict=True):
+        chosen[number] = sorted(chosen[number], key=lambda each: each.text != text)
     return chosen
 
 
-def _with_offer_first(candidates: Candidates, offers: Candidates, least: float) -> Candidates:
-    """The candidates, led by the first acceptable offer if there is one.
+def first_free(options: Iterable[Iterable[str]], taken: Iterable[str] = ()) -> Iterator[str]:
+    """Tell siblings apart: each in turn takes its first free option, or else shares its first."""
+    used = set(taken)
+    for own in map(iter, options):
+        first = next(own)
+        used.add(text := next((t for t in chain([first], own) if t not in used), first))
+        yield text
 
-    An offer must have the same subject as the best candidate and nearly its confidence. If the best
-    candidate's confidence reaches `least`, the offer's must too.
-    """
-    best = candidates[0]
+
+def _may_replace(offer: Candidate, best: Candidate, least: float) -> bool:
+    """It has the same subject and nearly the confidence, and reaches `least` if the best does."""
     floor = max(_NEARLY_AS_SURE * best.confidence, least if best.confidence >= least else 0)
-    for offer in offers:
-        same_subject = content(best.phrase.subject) & content(offer.phrase.subject)
-        if same_subject and offer.confidence >= floor:
-            return [offer, *(each for each in candidates if each.text != offer.text)]
-    return candidates
+    same_subject = content(best.phrase.subject) & content(offer.phrase.subject)
+    return bool(same_subject) and offer.confidence >= floor

@@ -20,11 +20,11 @@ from groupcap.job.images import Images
 from groupcap.job.job import Job
 from groupcap.job.previous import Previous
 from groupcap.job.shards import OpenShard, Shard, rows_for
+from groupcap.progress import counted, log
 from groupcap.review import decisions, ties
-from groupcap.review.decisions import Decision, Photo
+from groupcap.review.decisions import Decision, PhotoMarks
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
-from groupcap.store.lookup import MENTIONS
 from groupcap.store.table import Snapshot
 
 _TEXT = pa.string()
@@ -47,7 +47,6 @@ IN_FORCE = pa.schema({"shard": pa.int64(), "group_id": _TEXT, "decided": _TEXT})
 class Decided:
     in_force: SortedTable  # `decided` has each value by its kind, as JSON
     to_append: SortedTable
-    homeless: int = 0  # ids that were given tonight, and are of no album here
 
     def rows_of(self, shard: Shard) -> Range:
         return self.in_force.between(shard.number, shard.number + 1)
@@ -91,9 +90,12 @@ def decide(
     in_force, to_append, homeless = zip(
         *job.workers.map(settle, said.ranges(cuts), albums.ranges(cuts)), strict=True
     )
-    return Decided(
-        SortedTable(IN_FORCE, in_force), SortedTable(_DECISIONS, to_append), sum(homeless)
-    )
+    if sum(homeless):
+        log.warning(
+            f"--keep: {counted(sum(homeless), 'titles')} found no album with that id; "
+            "each applies if its album comes"
+        )
+    return Decided(SortedTable(IN_FORCE, in_force), SortedTable(_DECISIONS, to_append))
 
 
 def _top(group_id: str, one_owner: bool) -> str:
@@ -124,7 +126,7 @@ def _with_photos_as_reviewed(given: Sequence[Decision], previous: Previous) -> l
     tables = (rows.filter(pc.is_in(rows["group_id"], ids)) for rows in previous.inputs.tables())
     seen = {row["group_id"]: row for rows in tables for row in rows.to_pylist()}
     return [
-        replace(each, owner=row["owner"], photos=[*map(Photo, (row["photos"] or "").split())])
+        replace(each, owner=row["owner"], photos=[*map(PhotoMarks, (row["photos"] or "").split())])
         if (row := seen.get(each.group_id))
         else each
         for each in given
@@ -142,12 +144,12 @@ def _list_albums(
     opened, wanted = OpenShard.read(shard, found), set(tops.read()["top"].to_pylist())
     ids = opened.groups["group_id"].to_pylist()
     opened = opened.where([_top(each, one_owner) in wanted for each in ids])
-    mentions = shard.mentions.read(MENTIONS).select(["mention", "key"]).to_pydict().values()
+    mentions = opened.mentions.select(["mention", "key"]).to_pydict().values()
     key_of = {mention: key[:SHORT] for mention, key in zip(*mentions, strict=True)}
     read = opened.images.filter(opened.images["content"].is_valid())
     photo_of = {
-        row["mention"]: (row["content"].hex()[:SHORT], row["key"][:SHORT], row["facts_row"])
-        for row in read.select(["mention", "content", "key", "facts_row"]).to_pylist()
+        row["mention"]: (row["content"].hex()[:SHORT], row["key"][:SHORT], row["row"])
+        for row in read.select(["mention", "content", "key", "row"]).to_pylist()
     }
     groups = opened.groups.select(["group_id", SIBLINGS, "targets", "other_keys"]).to_pylist()
     is_new = rows_for(opened.groups["group_id"], before.read())["group_id"].is_null().to_pylist()
@@ -187,18 +189,18 @@ def _settle(
     return work.save(in_force), work.save(pa.Table.from_pylist(news, _DECISIONS)), len(homeless)
 
 
-def _as_albums(rows: list[dict[str, Any]], snapshot: Snapshot) -> list[ties.Album]:
+def _as_albums(rows: list[dict[str, Any]], snapshot: Snapshot) -> list[ties.SampledAlbum]:
     numbers = [photo["row"] for row in rows for photo in row["photos"]]
     all_facts, albums = iter(snapshot.copies(numbers, ["glimpse", "taken"]).to_pylist()), []
     for row in rows:
         facts = list(itertools.islice(all_facts, len(row["photos"])))
         dates = sorted(each["taken"].isoformat() for each in facts if each["taken"])
         photos = [
-            Photo(photo["content"], photo["key"], ties.look_of(known["glimpse"]))
+            PhotoMarks(photo["content"], photo["key"], ties.look_of(known["glimpse"]))
             for photo, known in zip(row["photos"], facts, strict=True)
         ]
         albums.append(
-            ties.Album(
+            ties.SampledAlbum(
                 row["group_id"],
                 owner_of(row[SIBLINGS]),
                 photos,

@@ -1,8 +1,7 @@
-"""Stage: shards and their stored features -> captions. A fallback model takes the doubtful ones."""
+"""A shard and its stored features -> captions. A fallback model takes the doubtful ones."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -12,12 +11,8 @@ from groupcap.captioners.base import Captioner
 from groupcap.captioners.describe import describe_groups
 from groupcap.captioners.model import Model
 from groupcap.groups import DESCRIBED_SCHEMA, QUERY, SIBLINGS, Status
-from groupcap.job.images import Images
-from groupcap.job.job import Job
-from groupcap.job.shards import SIDES, OpenShard, Shard, rows_for
-from groupcap.progress import Progress
-from groupcap.storage.sorted_tables import NO_ROWS, Range, Run, SortedTable, WorkFolder
-from groupcap.store.lookup import FAILURES, MENTIONS
+from groupcap.job.shards import SIDES, OpenShard, part_of, rows_for
+from groupcap.storage.sorted_tables import SortedTable
 from groupcap.store.table import FeatureStore, Snapshot
 
 _GROUPS_A_BLOCK = 512  # whose features are in memory at once
@@ -32,66 +27,44 @@ class Fallback(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Described:
-    captions: list[Run]  # of each shard
-    fallback: dict[str, Any]  # for the summary
-    failures: SortedTable  # of images that the first model could read, and the fallback not
+class Describer:
+    model: Model
+    snapshot: Snapshot
+    fallback: "tuple[Describer, SortedTable] | None" = None  # with what was found in its store
+
+    def describe(self, shard: OpenShard) -> pa.Table:
+        """A row for each group. A shard with no groups loads no model."""
+        if not len(shard.groups):
+            return DESCRIBED_SCHEMA.empty_table()
+        captions = pa.concat_tables(self._blocks(shard))
+        if not self.fallback:
+            return captions
+        other, found = self.fallback
+        better = other.describe(doubtful(shard, captions).seen(part_of(found, shard.number).read()))
+        either = pa.concat_tables([better.filter(better["caption"].is_valid()), captions])
+        return rows_for(captions["group_id"], either)
+
+    def _blocks(self, shard: OpenShard) -> Iterator[pa.Table]:
+        captioner = loaded(self.model)
+        names, rows = shard.images["name"].to_pylist(), shard.images["row"].to_pylist()
+        images = [{"name": name, "key": str(row)} for name, row in zip(names, rows, strict=True)]
+        groups = shard.groups.select(["group_id", QUERY, SIBLINGS]).to_pylist()
+        for name in SIDES:
+            for group, places in zip(groups, shard.side(name).to_pylist(), strict=True):
+                group[name] = [images[place] for place in places]
+        for block in blocks_of_siblings(groups):
+            used = {image["key"] for group in block for name in SIDES for image in group[name]}
+            features = self.snapshot.take(pa.array(map(int, used), pa.uint64()))
+            described = describe_groups(block, features, captioner)
+            for row, group in zip(described, block, strict=True):
+                row.update(group_id=group["group_id"], model=self.model.name)
+            yield pa.Table.from_pylist(described, DESCRIBED_SCHEMA)
 
 
-def describe(
-    job: Job,
-    shards: Sequence[Shard],
-    images: Images,
-    model: Model,
-    fallback: Fallback | None = None,
-) -> Described:
-    captions = _describe_all(job, shards, images, model)
-    if fallback is None:
-        return Described(captions, {}, SortedTable(FAILURES))
-    found = (shard.part_of(images.found) for shard in shards)
-    doubtful = list(job.workers.map(partial(_doubtful, job.work), shards, found, captions))
-    model, store = fallback
-    mentions = SortedTable(MENTIONS, [shard.mentions for shard in doubtful])
-    theirs = Images(job, mentions, store, images.policy)
-    theirs.embed_missing()
-    second = _describe_all(job, doubtful, theirs, model)
-    summary = {"model": model.name, "groups": sum(map(len, doubtful)), **asdict(theirs.counts())}
-    del summary["failures"]
-    captions = list(job.workers.map(partial(_prefer, job.work), second, captions))
-    return Described(captions, summary, theirs.failures)
-
-
-def _describe_all(job: Job, shards: Sequence[Shard], images: Images, model: Model) -> list[Run]:
-    """A shard with no groups costs no task."""
-    done = {}
-    if busy := [shard for shard in shards if len(shard)]:
-        task = partial(_describe_shard, job.work, model, images.snapshot)
-        results = job.workers.map(task, busy, (shard.part_of(images.found) for shard in busy))
-        with Progress("captioning", sum(map(len, busy)), "groups") as progress:
-            for shard, done[shard.number] in zip(busy, results, strict=True):
-                progress.advance(len(shard))
-    return [done.get(shard.number, NO_ROWS) for shard in shards]
-
-
-def _describe_shard(
-    work: WorkFolder, model: Model, snapshot: Snapshot, shard: Shard, found: Range
-) -> Run:
-    opened, captioner = OpenShard.read(shard, found), loaded(model)
-    names, rows = opened.images["name"].to_pylist(), opened.images["row"].to_pylist()
-    images = [{"name": name, "key": str(row)} for name, row in zip(names, rows, strict=True)]
-    groups = opened.groups.select(["group_id", QUERY, SIBLINGS]).to_pylist()
-    for name in SIDES:
-        for group, places in zip(groups, opened.side(name).to_pylist(), strict=True):
-            group[name] = [images[place] for place in places]
-    tables = []
-    for block in blocks_of_siblings(groups):
-        used = {image["key"] for group in block for name in SIDES for image in group[name]}
-        features = snapshot.take(pa.array(map(int, used), pa.uint64()))
-        described = describe_groups(block, features, captioner)
-        for row, group in zip(described, block, strict=True):
-            row.update(group_id=group["group_id"], model=model.name)
-        tables.append(pa.Table.from_pylist(described, DESCRIBED_SCHEMA))
-    return work.save(pa.concat_tables(tables))
+def doubtful(shard: OpenShard, captions: pa.Table) -> OpenShard:
+    """Its groups of low confidence."""
+    statuses = rows_for(shard.groups["group_id"], captions)["status"]
+    return shard.where(pc.equal(statuses, Status.LOW_CONFIDENCE.value).to_pylist())
 
 
 def loaded(model: Model) -> Captioner:
@@ -112,17 +85,3 @@ def blocks_of_siblings(groups: list[dict[str, Any]]) -> Iterator[list[dict[str, 
             block = []
         block.append(group)
     yield block
-
-
-def _doubtful(work: WorkFolder, shard: Shard, found: Range, captions: Run) -> Shard:
-    """The groups of low confidence, with the very images that the first model saw."""
-    opened = OpenShard.read(shard, found)
-    statuses = rows_for(opened.groups["group_id"], captions.read(DESCRIBED_SCHEMA))["status"]
-    return opened.where([each == Status.LOW_CONFIDENCE for each in statuses.to_pylist()]).save(work)
-
-
-def _prefer(work: WorkFolder, preferred: Run, others: Run) -> Run:
-    better, rest = preferred.read(DESCRIBED_SCHEMA), others.read(DESCRIBED_SCHEMA)
-    better = better.filter(better["caption"].is_valid())
-    rest = rest.filter(pc.invert(pc.is_in(rest["group_id"], better["group_id"].combine_chunks())))
-    return work.save(pa.concat_tables([better, rest]))

@@ -93,10 +93,14 @@ class Groups:
     sample: Sample
     skipped: Counter[str]
     layout: str | None  # for albums, which of them are compared with each other
-    unlisted: list[str]  # folders that could not be listed, as album ids; `id/...` are under them
+    unlisted: list[str]  # folders that could not be listed, as the starts of their albums' ids
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def has_one_owner(self) -> bool:
+        return self.layout == "one owner"
 
     @property
     def mentions(self) -> SortedTable:
@@ -139,7 +143,7 @@ def make_groups(
         sample=Sample(max(lowest, default=b"")),
         skipped=skipped,
         layout=_layout(source, rows, grouping.one_owner),
-        unlisted=rows.unlisted,
+        unlisted=_unlisted(rows, grouping),
     )
 
 
@@ -220,6 +224,12 @@ def _make_shard(
         skipped=skipped,
     )
     return made, lowest_hashes(table["group_id"])
+
+
+def _unlisted(rows: Rows, grouping: Grouping) -> list[str]:
+    if not grouping.sampling.events:  # which are cut from all of an owner's folders
+        return rows.unlisted
+    return ["" if grouping.one_owner else folder.partition("/")[0] for folder in rows.unlisted]
 
 
 def _layout(source: Input, rows: Rows, one_owner: bool) -> str | None:

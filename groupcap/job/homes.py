@@ -14,7 +14,7 @@ from groupcap.groups import SIBLINGS
 from groupcap.job.images import Images
 from groupcap.job.job import Job
 from groupcap.job.shards import GROUPS, OpenShard, Shard
-from groupcap.job.titling import moments_of_albums, with_samples
+from groupcap.job.titling import add_moments, albums_of
 from groupcap.storage.sorted_tables import Range
 from groupcap.store.table import Snapshot
 
@@ -44,6 +44,5 @@ def _visits(
     opened = opened.where(
         [owner_of(each) in owners for each in opened.groups[SIBLINGS].to_pylist()]
     )
-    groups = with_samples(shard, opened)
-    pairs = zip(groups, moments_of_albums(groups, snapshot), strict=True)
-    return [(owner_of(group[SIBLINGS]) or "", coarse(moments)) for group, moments in pairs]
+    add_moments(albums := albums_of(opened), snapshot)
+    return [(owner_of(album[SIBLINGS]) or "", coarse(album["moments"])) for album in albums]

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from lance.commit import CommitConflictError
 
 from groupcap import sizes
@@ -32,8 +31,6 @@ from groupcap.store.stale import read_again
 from groupcap.store.table import OUTCOME_SCHEMA, FeatureStore, Snapshot
 from groupcap.store.writer import StoreWriter
 from groupcap.summaries import ImageCounts
-
-WANTED = pa.schema({"key": pa.string()})
 
 _EXAMPLES = 5
 _STALE_A_TASK = 256
@@ -65,53 +62,31 @@ class Images:
         wants_facts: bool = False,
     ) -> None:
         self.store, self.policy, self._wants_facts = store, policy, wants_facts
-        self._has_read_stale = False
         self._job, self._mentions = job, mentions
         self._cuts = mentions.cuts(sizes.rows_a_join(len(mentions)))
         self._tried: list[list[Run]] = [[] for _ in range(len(self._cuts) + 1)]  # by range
         self._copies = 0  # images that this job gave the feature of a file with the same bytes
         self._look_up()
 
-    def embed_missing(self) -> None:
-        """With nothing to read, this needs neither Ray nor the encoder."""
-        self.read_stale()
-        while len(self._to_read):
-            self.read()
+    def embed_missing(self, here: bool = False) -> None:
+        """With nothing to read, this needs neither Ray nor the encoder.
 
-    def read(self, wanted: SortedTable | None = None, encodes: bool = True) -> None:
-        """One round, of all missing images or of the WANTED. It `encodes`, or only takes facts."""
-        runs = self._runs_to_read(wanted)
-        if len(table := SortedTable(TO_READ, runs)):
-            self._read(table, encodes)
-        for tried, run in zip(self._tried, runs, strict=True):
-            tried.append(run)
-        self._look_up()
+        Stale photos are read first, in this process if `here`, since one that changed is missing.
+        """
+        if self.snapshot.rows:
+            self._update_stale(here)
+        while len(table := SortedTable(TO_READ, [each.to_read for each in self._saved])):
+            self._read(table)  # a second time only for copies of a file that then failed
+            for tried, saved in zip(self._tried, self._saved, strict=True):
+                tried.append(saved.to_read)
+            self._look_up()
 
-    def count_missing(self, among: SortedTable) -> int:
-        return sum(run.rows for run in self._runs_to_read(among))
-
-    def read_stale(self, here: bool = False) -> None:
-        """Once in a job. A photo that has changed is then missing. `here` means in this process."""
-        if self._has_read_stale or not self.snapshot.rows:
-            return
-        self._has_read_stale = True
-        try:
-            if self.store.is_outdated():
-                self.store.create()
-                self._look_up()
-            if not len(stale := SortedTable(STALE, [each.stale for each in self._saved])):
-                return
-            self._read_again(stale, here)
-        except GroupcapError as error:
-            log.warning(f"the store could not be brought up to date, and is used as it is: {error}")
-        self._look_up()
-
-    def counts(self, not_needed: int = 0) -> ImageCounts:
-        """Missing images count as embedded, as they would be, but for those `not_needed`."""
+    def counts(self) -> ImageCounts:
+        """Missing images count as embedded, as they would be."""
         totals = self.totals
         return ImageCounts(
-            images=totals.images - not_needed,
-            embedded=totals.embedded - self._copies + totals.missing - not_needed,
+            images=totals.images,
+            embedded=totals.embedded - self._copies + totals.missing,
             cached=totals.stored - totals.embedded + self._copies,
             failed=totals.failures.total(),
             failures=dict(sorted(totals.failures.items(), key=lambda item: (-item[1], item[0]))),
@@ -137,7 +112,6 @@ class Images:
         self.totals = sum((each.totals for each in self._saved), Totals())
         self.found = SortedTable(FOUND, [each.found for each in self._saved])
         self.failures = SortedTable(FAILURES, [each.failures for each in self._saved])
-        self._to_read = SortedTable(TO_READ, [each.to_read for each in self._saved])
 
     def _outcomes(self) -> Iterable[Range | None]:
         """For each range, its part of the store. A lone range asks the store by itself."""
@@ -151,25 +125,28 @@ class Images:
     @cached_property
     def _guard(self) -> SourceGuard:
         known_good = {s: found for each in self._saved for s, found in each.known_good.items()}
-        return SourceGuard(
-            self.store.encoder, self.policy, self.totals.stored_by_source, known_good
-        )
+        return SourceGuard(self.store.encoder, self.policy, self.totals.by_source, known_good)
 
-    def _runs_to_read(self, wanted: SortedTable | None) -> list[Run]:
-        runs = [each.to_read for each in self._saved]
-        if wanted is None:
-            return runs
-        task = partial(_only_wanted, self._job.work)
-        return list(self._job.workers.map(task, runs, wanted.ranges(self._cuts)))
+    def _update_stale(self, here: bool) -> None:
+        try:
+            if self.store.is_outdated():
+                self.store.create()
+                self._look_up()
+            if not len(stale := SortedTable(STALE, [each.stale for each in self._saved])):
+                return
+            self._read_again(stale, here)
+        except GroupcapError as error:
+            log.warning(f"the store could not be brought up to date, and is used as it is: {error}")
+        self._look_up()
 
-    def _read(self, table: SortedTable, encodes: bool) -> None:
+    def _read(self, table: SortedTable) -> None:
         self.store.create()
         self._tidy()  # an older store has no index of its contents
-        writer = StoreWriter(self.store, self._guard, encodes)
+        writer = StoreWriter(self.store, self._guard)
         local = next(filter(None, (each.local_example for each in self._saved)), None)
-        reader = Reader(self.store.snapshot(), self.policy, encodes)
+        reader = Reader(self.store.snapshot(), self.policy)
         extracted = self._job.workers.extract(ImagesToRead(table, reader, local))
-        with Progress("embedding" if encodes else "reading", len(table), "images") as progress:
+        with Progress("embedding", len(table), "images") as progress:
             for rows in extracted:
                 writer.add(rows)
                 progress.advance(len(rows))
@@ -211,11 +188,6 @@ def embed_mentions(
 def failure_rows(failures: pa.Table) -> list[dict[str, Any]]:
     """As `_failures/` and the summary show them."""
     return list(failures.drop_columns("mention").to_pylist())
-
-
-def _only_wanted(work: WorkFolder, to_read: Run, wanted: Range) -> Run:
-    images, keys = to_read.read(TO_READ), wanted.read()["key"].combine_chunks()
-    return work.save(images.filter(pc.is_in(images["key"], keys)))
 
 
 def _scan(work: WorkFolder, snapshot: Snapshot, rows: range) -> Run:

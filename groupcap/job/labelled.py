@@ -1,20 +1,23 @@
 """Caption groups that come with labels, by the same stages, so that a model can be scored."""
 
 from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
 
 from groupcap.albums.sampling import Sampling
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
-from groupcap.groups import DESCRIBED_SCHEMA
 from groupcap.inputs.inputs import Input
-from groupcap.job.describing import describe
+from groupcap.job.describing import Describer
 from groupcap.job.grouping import OWN_COLUMNS, make_groups
 from groupcap.job.images import Images
 from groupcap.job.job import open_job
 from groupcap.job.previous import match_previous
-from groupcap.job.shards import GROUPS, rows_for
+from groupcap.job.shards import OpenShard, Shard, rows_for
 from groupcap.photos.policy import ReadPolicy
 from groupcap.runtime.resources import Resources
+from groupcap.storage.sorted_tables import Range, Run
 from groupcap.store.table import FeatureStore
 from groupcap.summaries import ImageCounts
 
@@ -37,10 +40,18 @@ def caption_labelled(
         match_previous(job, groups.ids)
         images = Images(job, groups.mentions, store, policy)
         images.embed_missing()
-        described = describe(job, groups.shards, images, model).captions
-        captions, labels = [], []
-        for shard, ours, own in zip(groups.shards, described, groups.own_columns, strict=True):
-            ids = shard.groups.read(GROUPS)["group_id"]
-            captions += rows_for(ids, ours.read(DESCRIBED_SCHEMA))["caption"].to_pylist()
-            labels += rows_for(ids, own.read(OWN_COLUMNS))["label"].to_pylist()
-        return Captioned(captions, labels, groups.skipped["unlabelled"], images.counts())
+        task = partial(_captions_and_labels, Describer(model, images.snapshot))
+        found = (shard.part_of(images.found) for shard in groups.shards)
+        rows = pa.concat_tables(job.workers.map(task, groups.shards, found, groups.own_columns))
+        return Captioned(
+            rows["caption"].to_pylist(),
+            rows["label"].to_pylist(),
+            groups.skipped["unlabelled"],
+            images.counts(),
+        )
+
+
+def _captions_and_labels(describer: Describer, shard: Shard, found: Range, own: Run) -> pa.Table:
+    captions = describer.describe(OpenShard.read(shard, found))
+    labels = rows_for(captions["group_id"], own.read(OWN_COLUMNS))["label"]
+    return captions.select(["caption"]).append_column("label", labels)

@@ -18,7 +18,7 @@ from groupcap.groups import CONFIRMED, RESULT_SCHEMA
 from groupcap.job.job import Job
 from groupcap.job.shards import Shard, rows_for
 from groupcap.progress import log
-from groupcap.results.nights import Night
+from groupcap.results.nights import History, Night
 from groupcap.results.published import Published, read_results, read_side_file
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
@@ -45,45 +45,46 @@ class Previous:
         return self.before.between(shard.number, shard.number + 1)
 
 
-class NightRows(NamedTuple):
+class Earlier(NamedTuple):
+    """The output that tonight's follows, if there is one."""
+
+    output: Night | None
     captions: SortedTable
     digests: SortedTable
     own_schema: pa.Schema
 
 
-def read_previous(job: Job, night: Night | None) -> NightRows:
-    captions, digests = SortedTable(RESULT_SCHEMA), SortedTable(DIGESTS)
-    own_schema = _NO_COLUMNS
-    if night:
-        with _readable(night.folder):
-            own_schema = night.own_schema()
-        for table, uris in (
-            (captions, night.caption_files()),
-            (digests, night.side_files("_inputs")),
-        ):
-            for runs in job.workers.map(partial(_read, job.work, night.folder), uris):
-                table.runs += runs
-    return NightRows(captions, digests, own_schema)
-
-
-def read_replaced(job: Job, folder: str) -> NightRows:
-    """The albums that `caption` is about to replace, so that their titles can stay."""
-    output = Published(folder)
-    if output.is_whole() and output.summary().get("kind") == "albums":
+def read_earlier(job: Job, history: History | None, replaced: str | None) -> Earlier:
+    """The last night; or with no nights, the albums of the folder that will be `replaced`."""
+    if history:
+        return _read_output(job, history.previous)
+    output = Published(replaced or "")
+    if replaced and output.is_whole() and output.summary().get("kind") == "albums":
         try:
-            return read_previous(job, Night(folder, "", "albums", 0))._replace(
-                own_schema=_NO_COLUMNS
-            )
+            found = _read_output(job, Night(replaced, "", "albums", 0))
+            return found._replace(output=None, own_schema=_NO_COLUMNS)
         except InputError:
-            log.warning(f"the titles in {folder} cannot be read, and are made afresh")
-    return read_previous(job, None)
+            log.warning(f"the titles in {replaced} cannot be read, and are made afresh")
+    return _read_output(job, None)
+
+
+def _read_output(job: Job, night: Night | None) -> Earlier:
+    captions, digests = SortedTable(RESULT_SCHEMA), SortedTable(DIGESTS)
+    if not night:
+        return Earlier(None, captions, digests, _NO_COLUMNS)
+    with _readable(night.folder):
+        own_schema = night.own_schema()
+    for table, uris in ((captions, night.caption_files()), (digests, night.side_files("_inputs"))):
+        for runs in job.workers.map(partial(_read, job.work, night.folder), uris):
+            table.runs += runs
+    return Earlier(night, captions, digests, own_schema)
 
 
 def match_previous(
-    job: Job, ids: SortedTable, night: NightRows | None = None, unlisted: Sequence[str] = ()
+    job: Job, ids: SortedTable, night: Earlier | None = None, unlisted: Sequence[str] = ()
 ) -> Previous:
     """`unlisted` has the folders that could not be listed. Their albums are not deleted."""
-    captions, digests, own_schema = night or read_previous(job, None)
+    _, captions, digests, own_schema = night or _read_output(job, None)
     both = SortedTable(DELETED, ids.runs + captions.runs)
     cuts = both.cuts(sizes.rows_a_join(len(both)))
     ranges = (table.ranges(cuts) for table in (ids, captions, digests))

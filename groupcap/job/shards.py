@@ -1,7 +1,7 @@
 """A shard: some neighbouring groups, with the images that they mention. It is the unit of work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from groupcap.groups import QUERY, SIBLINGS, AlbumFacts, Group
 from groupcap.job.reading import POSITIONS_A_TASK
 from groupcap.photos.address import image_table
 from groupcap.redaction import redacted
-from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
+from groupcap.storage.sorted_tables import NO_ROWS, Range, Run, SortedTable
 from groupcap.store.lookup import FOUND, MENTIONS, as_mentions
 
 SIDES = ("targets", "references")
@@ -34,10 +34,8 @@ GROUPS = pa.schema(
         QUERY: pa.string(),
         SIBLINGS: pa.string(),
         **{field.name: field.type for field in ALBUM_FACTS},  # null but for albums
-        "kept": pa.string(),  # a person's title, which planning fills in
         "user": pa.string(),  # this and the next are null but for searches
         "positions": pa.list_(pa.int16()),
-        "spare": pa.list_(pa.int64()),  # an album's sampled photos that are not needed as targets
     }
 )
 
@@ -52,8 +50,12 @@ class Shard:
         return self.groups.rows
 
     def part_of(self, table: SortedTable) -> Range:
-        """Its rows of a table whose key is a mention or a position."""
-        return table.between(self.number * POSITIONS_A_TASK, (self.number + 1) * POSITIONS_A_TASK)
+        return part_of(table, self.number)
+
+
+def part_of(table: SortedTable, shard: int) -> Range:
+    """That shard's rows of a table whose key is a mention or a position."""
+    return table.between(shard * POSITIONS_A_TASK, (shard + 1) * POSITIONS_A_TASK)
 
 
 def as_tables(groups: Sequence[Group], number: int) -> tuple[pa.Table, pa.Table]:
@@ -72,33 +74,39 @@ def as_tables(groups: Sequence[Group], number: int) -> tuple[pa.Table, pa.Table]
             [group.album and group.album[number] for group in groups]
             for number in range(len(AlbumFacts._fields))
         ),
-        pa.nulls(len(groups)),
         [group.search and group.search.user for group in groups],
         [group.search and group.search.positions for group in groups],
-        pa.nulls(len(groups)),
     ]
     return pa.table(columns, schema=GROUPS), as_mentions(image_table(list(images)), first)
 
 
 @dataclass(frozen=True)
 class OpenShard:
-    """A shard in a worker's memory, without the images that could not be read."""
+    """A shard in a worker's memory."""
 
     number: int
     groups: pa.Table
-    images: pa.Table  # with the columns of MENTIONS and FOUND
+    mentions: pa.Table
+    images: pa.Table  # those of the mentions that could be read, with the columns of FOUND too
 
     @classmethod
     def read(cls, shard: Shard, found: Range) -> Self:
-        rows, mentions = found.read(), shard.mentions.read(MENTIONS)
-        images = rows_for(rows["mention"], mentions, "mention")
-        for name in FOUND.names[1:]:
-            images = images.append_column(name, rows[name])
-        groups = shard.groups.read(GROUPS)
-        return cls(shard.number, groups, images.filter(images["key"].is_valid()).combine_chunks())
+        mentions = shard.mentions.read(MENTIONS)
+        return cls(shard.number, shard.groups.read(GROUPS), mentions, mentions).seen(found.read())
 
-    def where(self, kept: pa.Array | list[bool]) -> "OpenShard":
-        return OpenShard(self.number, self.groups.filter(pa.array(kept, pa.bool_())), self.images)
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.read(Shard(0, NO_ROWS, NO_ROWS), SortedTable(FOUND).between())
+
+    def seen(self, found: pa.Table) -> Self:
+        """With the images that a store has."""
+        images = rows_for(found["mention"], self.mentions, "mention")
+        for name in FOUND.names[1:]:
+            images = images.append_column(name, found[name])
+        return replace(self, images=images.filter(images["key"].is_valid()).combine_chunks())
+
+    def where(self, kept: pa.Array | list[bool]) -> Self:
+        return replace(self, groups=self.groups.filter(pa.array(kept, pa.bool_())))
 
     def side(self, name: str) -> pa.ListArray:
         """For each group, its `targets` or its `references`, as places in `images`."""
@@ -109,11 +117,10 @@ class OpenShard:
         offsets = np.concatenate([[0], np.cumsum(is_kept)])[ends]
         return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), places.drop_null())
 
-    def save(self, work: WorkFolder) -> Shard:
-        """As a shard that mentions only the images that its groups now have."""
+    def used_mentions(self) -> pa.Table:
+        """Of the images that its groups now have."""
         used = pa.concat_arrays([self.side(name).values for name in SIDES]).unique()
-        mentions = self.images.take(used).select(MENTIONS.names)
-        return Shard(self.number, work.save(self.groups), work.save(mentions))
+        return self.images.take(used).select(MENTIONS.names)
 
 
 def rows_for(keys: pa.ChunkedArray, table: pa.Table, column: str = "group_id") -> pa.Table:

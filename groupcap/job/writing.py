@@ -1,4 +1,4 @@
-"""Stage: each worker writes its shard's part of the output, and the side tables follow."""
+"""A shard's file in the output, and the side tables."""
 
 import heapq
 import zlib
@@ -18,20 +18,19 @@ from groupcap.groups import (
     CAPTION_SCHEMA,
     CHANGE,
     CONFIRMED,
-    DESCRIBED_SCHEMA,
     RESULT_SCHEMA,
     Status,
     with_added_columns,
 )
-from groupcap.job.grouping import OWN_COLUMNS, Groups
+from groupcap.job.grouping import OWN_COLUMNS
 from groupcap.job.job import Job
 from groupcap.job.own_columns import conformed
-from groupcap.job.planning import PLANNED, Plan
-from groupcap.job.previous import DIGESTS, Previous
-from groupcap.job.sample import SAMPLE_WEIGHTS, Sample
+from groupcap.job.planning import Plan
+from groupcap.job.previous import DIGESTS
+from groupcap.job.sample import Sample
 from groupcap.job.shards import rows_for
 from groupcap.results import nights
-from groupcap.results.captions import Tally, examples_of, file_name
+from groupcap.results.captions import examples_of, file_name
 from groupcap.storage.sorted_tables import NO_ROWS, Range, Run, SortedTable, WorkFolder
 from groupcap.storage.staging import Staging, StagingArea
 
@@ -43,70 +42,61 @@ SideRows = Callable[[pa.Table], list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
-class Output:
-    """What is the same for every shard's file."""
+class Written:
+    """What the driver learns of one shard."""
 
+    names: list[str]  # of its files
+    described: int  # groups; the others were carried over
+    statuses: Counter[str]
+    changes: Counter[str]
+    retitled: list[dict[str, str]]  # a sample of the groups whose title changed
+    examples: pa.Table
+    sample: Run
+    sure_captions: Run  # of a click log
+
+
+@dataclass(frozen=True)
+class Writer:
+    work: WorkFolder
+    staging: str
+    sample: Sample
     own_schema: pa.Schema  # the user's columns
     is_nightly: bool
     is_click_log: bool
 
+    def write(self, number: int, plan: Plan, fresh: pa.Table, own: pa.Table) -> Written:
+        """A group that is not among the `fresh` captions has its row of the previous output."""
+        ids, area = plan.groups["group_id"], StagingArea(self.staging)
+        earlier = rows_for(ids, plan.before).select(names := [*RESULT_SCHEMA.names, CONFIRMED.name])
+        ours = rows_for(ids, pa.concat_tables([fresh.select(names), earlier]))
+        ours = _recounted(ours, plan.groups["count"])
+        own = rows_for(ids, conformed(own, pa.schema([*OWN_COLUMNS, *self.own_schema])))
+        changes = [_changes(ours, earlier)] if self.is_nightly else []
+        first, added = (ours.select(each.names).columns for each in (CAPTION_SCHEMA, ADDED_SCHEMA))
+        table = pa.table([*first, *changes, *own.columns[1:], *added], self._schema.names)
+        area.add_table(file_name(number), table.cast(self._schema))
+        if (inputs := _inputs(plan.groups, ours[CONFIRMED.name])) or self.is_nightly:
+            area.add_side_table("_inputs", inputs, number)
+        sure = ours.filter(pc.equal(ours["status"], Status.OK.value)).select(SURE_CAPTIONS.names)
+        shown = 0 if self.is_click_log else len(ours)  # a search's id holds its query
+        return Written(
+            area.names,
+            described=len(fresh),
+            statuses=Counter(ours["status"].to_pylist()),
+            changes=Counter(changes[0].to_pylist() if changes else []),
+            retitled=_retitled(ours[:shown], earlier[:shown]) if self.is_nightly else [],
+            examples=examples_of(ours[:shown]),
+            sample=self.work.save(self.sample.of(plan.shard, fresh)),
+            sure_captions=self.work.save(sure) if self.is_click_log else NO_ROWS,
+        )
+
     @property
-    def schema(self) -> pa.Schema:
+    def _schema(self) -> pa.Schema:
         """A column that is blank throughout has Arrow's null type, which other readers lack."""
         own = [f.with_type(pa.string()) if f.type == pa.null() else f for f in self.own_schema]
         if self.is_nightly:
             own = [CHANGE, *(field.with_name(nights.partition_name(field.name)) for field in own)]
         return with_added_columns(pa.schema([*CAPTION_SCHEMA, *own]))
-
-
-@dataclass(frozen=True)
-class Written:
-    tally: Tally
-    changes: Counter[str]
-    retitled: list[dict[str, str]]  # a sample of the groups whose title changed
-    weights: SortedTable  # of the sampled groups that were described
-    sure_captions: list[Run]  # of each shard of a click log
-
-
-@dataclass(frozen=True)
-class _WrittenShard:
-    names: list[str]
-    statuses: Counter[str]
-    changes: Counter[str]
-    retitled: list[dict[str, str]]
-    examples: pa.Table
-    weights: Run
-    sure_captions: Run
-
-
-def write_captions(
-    job: Job,
-    staging: Staging,
-    output: Output,
-    groups: Groups,
-    plans: list[Plan],
-    captions: list[Run],
-    previous: Previous,
-) -> Written:
-    task = partial(_write_shard, job.work, staging.uri, output, groups.sample)
-    planned, before = (plan.planned for plan in plans), map(previous.rows_of, groups.shards)
-    shards = list(
-        job.workers.map(task, range(len(plans)), planned, captions, before, groups.own_columns)
-    )
-    if len(previous.unlisted):
-        rows = previous.unlisted.between()
-        shards += job.workers.map(partial(_write_as_before, job.work, task, len(plans)), [rows])
-    tally = Tally()
-    for shard in shards:
-        staging.names += shard.names
-        tally.add(shard.statuses, shard.examples)
-    return Written(
-        tally,
-        sum((shard.changes for shard in shards), Counter()),
-        _some([each for shard in shards for each in shard.retitled]),
-        SortedTable(SAMPLE_WEIGHTS, [shard.weights for shard in shards]),
-        [shard.sure_captions for shard in shards],
-    )
 
 
 def write_side_table(
@@ -127,57 +117,6 @@ def write_whole(
     """A side table of bounded size, which one worker makes."""
     (names,) = job.workers.map(partial(_write_whole, staging.uri, name), [rows])
     staging.names += names
-
-
-def _write_shard(
-    work: WorkFolder,
-    staging: str,
-    output: Output,
-    sample: Sample,
-    number: int,
-    planned: Run,
-    captions: Run,
-    before: Range,
-    own_columns: Run,
-) -> _WrittenShard:
-    groups, fresh = planned.read(PLANNED), captions.read(DESCRIBED_SCHEMA)
-    ids, area = groups["group_id"], StagingArea(staging)
-    earlier = rows_for(ids, before.read()).select(names := [*RESULT_SCHEMA.names, CONFIRMED.name])
-    either = [fresh.select(names), earlier.filter(groups["is_carried"])]
-    ours = _recounted(rows_for(ids, pa.concat_tables(either)), groups["count"])
-    own = conformed(own_columns.read(OWN_COLUMNS), pa.schema([*OWN_COLUMNS, *output.own_schema]))
-    changes = [_changes(ours, earlier)] if output.is_nightly else []
-    first, added = (ours.select(each.names).columns for each in (CAPTION_SCHEMA, ADDED_SCHEMA))
-    columns = [*first, *changes, *rows_for(ids, own).columns[1:], *added]
-    table = pa.table(columns, output.schema.names).cast(output.schema)
-    area.add_table(file_name(number), table)
-    if (inputs := _inputs(groups, ours[CONFIRMED.name])) or output.is_nightly:
-        area.add_side_table("_inputs", inputs, number)
-    sampled = fresh.filter(pa.array(sample.includes(fresh["group_id"]), pa.bool_()))
-    sure = table.filter(pc.equal(table["status"], Status.OK.value)).select(SURE_CAPTIONS.names)
-    return _WrittenShard(
-        area.names,
-        statuses=Counter(table["status"].to_pylist()),
-        changes=Counter(changes[0].to_pylist() if changes else []),
-        retitled=_retitled(ours, earlier) if output.is_nightly else [],
-        examples=examples_of(table),
-        weights=work.save(sampled.select(SAMPLE_WEIGHTS.names)),
-        sure_captions=work.save(sure) if output.is_click_log else NO_ROWS,
-    )
-
-
-def _write_as_before(
-    work: WorkFolder, write: Callable[..., _WrittenShard], number: int, before: Range
-) -> _WrittenShard:
-    """As one more shard. With no digests, its albums are described again when they are back."""
-    rows = before.read()
-    planned = [
-        row | {"position": position, "is_carried": True, "digest": None}
-        for position, row in enumerate(rows.select(DIGESTS.names).to_pylist())
-    ]
-    return write(
-        number, work.save(pa.Table.from_pylist(planned, PLANNED)), NO_ROWS, before, NO_ROWS
-    )
 
 
 def _recounted(rows: pa.Table, photos: pa.ChunkedArray) -> pa.Table:
@@ -211,10 +150,10 @@ def _retitled(tonight: pa.Table, earlier: pa.Table) -> list[dict[str, str]]:
         pc.coalesce(each["suggested_title"], each["caption"]) for each in (earlier, tonight)
     )
     pairs = pa.table({"group_id": tonight["group_id"], "old": old, "new": new})
-    return _some(pairs.filter(pc.not_equal(old, new)).to_pylist())
+    return some_retitled(pairs.filter(pc.not_equal(old, new)).to_pylist())
 
 
-def _some(rows: list[dict[str, str]]) -> list[dict[str, str]]:
+def some_retitled(rows: list[dict[str, str]]) -> list[dict[str, str]]:
     """From all over the table, and the same however it was cut into shards."""
     chosen = heapq.nsmallest(_RETITLED, rows, lambda row: zlib.crc32(row["group_id"].encode()))
     return sorted(chosen, key=lambda row: row["group_id"])

@@ -19,7 +19,7 @@ TITLE = "title"
 KEEP, SHEET, UPGRADE = "keep", "sheet", "upgrade"  # where a decision came from
 
 
-class Photo(NamedTuple):
+class PhotoMarks(NamedTuple):
     """Three ways to know a photo again, as hexadecimal. One that is not known is blank."""
 
     content: str  # from its bytes
@@ -43,7 +43,7 @@ class Decision:
     given_for: str  # the album's id at that time
     group_id: str
     owner: str | None = None
-    photos: Sequence[Photo] = ()  # the album's sample; empty until the album has been seen
+    photos: Sequence[PhotoMarks] = ()  # the album's sample; empty until the album has been seen
     dates: Sequence[str] = ()  # the first and last of those
     written_at: str = ""
 
@@ -62,7 +62,7 @@ class Decision:
     @classmethod
     def from_json(cls, line: str, where: str = "a decision") -> Self:
         found = read_manifest(line.encode(), where, FORMAT_VERSION)
-        found["photos"] = [Photo(*photo[:3]) for photo in found.get("photos", ())]
+        found["photos"] = [PhotoMarks(*photo[:3]) for photo in found.get("photos", ())]
         return cls(**{each.name: found[each.name] for each in fields(cls) if each.name in found})
 
     def to_json(self) -> str:

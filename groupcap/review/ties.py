@@ -11,19 +11,19 @@ from functools import cached_property
 
 import numpy as np
 
-from groupcap.review.decisions import KEEP, UPGRADE, Decision, Photo, now
+from groupcap.review.decisions import KEEP, UPGRADE, Decision, PhotoMarks, now
 
 _NEARLY_ALL = 0.8
 _SAME_LOOK, _PLAIN_LOOK = 8, 16  # differences of colour, out of 255
 
 
 @dataclass(frozen=True)
-class Album:
+class SampledAlbum:
     """As it is tonight."""
 
     id: str
     owner: str | None  # None: it has none, and so takes over no other album's decisions
-    photos: Sequence[Photo]  # the readable ones of its sample
+    photos: Sequence[PhotoMarks]  # the readable ones of its sample
     other_keys: Collection[str]  # of the rest
     dates: Sequence[str]
     is_sampled: bool  # it has more photos than its sample
@@ -33,7 +33,7 @@ class Album:
     def contents(self) -> set[str]:
         return {photo.content for photo in self.photos}
 
-    def count_among(self, photos: Iterable[Photo]) -> int:
+    def count_among(self, photos: Iterable[PhotoMarks]) -> int:
         """Such photos as it has, be they retagged, resized, or outside its sample."""
         return sum(
             photo.content in self.contents
@@ -58,7 +58,9 @@ def look_of(glimpse: bytes | None) -> str:
     return spots.tobytes().hex() if np.ptp(spots, axis=(0, 1)).max() > _PLAIN_LOOK else ""
 
 
-def settle(stored: Iterable[Decision], given: Iterable[Decision], albums: list[Album]) -> Settled:
+def settle(
+    stored: Iterable[Decision], given: Iterable[Decision], albums: list[SampledAlbum]
+) -> Settled:
     """Of an album's decisions of one kind, the latest counts."""
     latest = {(d.id, d.group_id): d for d in sorted(stored, key=lambda each: each.written_at)}
     library, homeless = _Library(albums), []
@@ -109,7 +111,7 @@ def _precedence(decision: Decision) -> tuple[bool, str]:
     return decision.source != UPGRADE, decision.decided_at
 
 
-def _is_out_of_date(written: Decision | None, album: Album) -> bool:
+def _is_out_of_date(written: Decision | None, album: SampledAlbum) -> bool:
     """Whether the decision must be written again, to keep up with its album."""
     if written is None or written.owner != album.owner:
         return True
@@ -118,14 +120,14 @@ def _is_out_of_date(written: Decision | None, album: Album) -> bool:
 
 
 class _Library:
-    def __init__(self, albums: list[Album]) -> None:
-        self._by_id: Mapping[str, Album] = {album.id: album for album in albums}
+    def __init__(self, albums: list[SampledAlbum]) -> None:
+        self._by_id: Mapping[str, SampledAlbum] = {album.id: album for album in albums}
         self._holding: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for album in albums:
             for content in album.contents if album.owner is not None else ():
                 self._holding[album.owner, content].append(album.id)
 
-    def album_of(self, decision: Decision, is_new: bool) -> Album | None:
+    def album_of(self, decision: Decision, is_new: bool) -> SampledAlbum | None:
         if found := self.unchanged_album_of(decision) or self._heir(decision):
             return found
         if (own := self._by_id.get(decision.group_id)) is None:
@@ -135,13 +137,13 @@ class _Library:
         )
         return own if is_new or cannot_tell or own.count_among(decision.photos) else None
 
-    def unchanged_album_of(self, decision: Decision) -> Album | None:
+    def unchanged_album_of(self, decision: Decision) -> SampledAlbum | None:
         """The one with its id, if half of the photos of either are the other's."""
         own, photos = self._by_id.get(decision.group_id), decision.photos
         shared = own.count_among(photos) if own else 0
         return own if own and shared and 2 * shared >= min(len(photos), len(own.photos)) else None
 
-    def _heir(self, decision: Decision) -> Album | None:
+    def _heir(self, decision: Decision) -> SampledAlbum | None:
         """A new album with half of its photos, or an old one that is all but the same."""
         contents = {photo.content for photo in decision.photos}
         held = Counter(id for each in contents for id in self._holding[decision.owner, each])

@@ -44,13 +44,13 @@ def with_known_features(rows: pa.Table, snapshot: Snapshot) -> pa.Table:
     return rows.select(others).append_column("feature", known["feature"].take(places))
 
 
-def without_copies(read: pa.Table, snapshot: Snapshot, claim: Claim | None) -> pa.Table:
-    """Keep the `pixels` only of files that need encoding. With no `claim`, that is none."""
+def without_copies(read: pa.Table, snapshot: Snapshot, claim: Claim) -> pa.Table:
+    """Keep the `pixels` only of files that need encoding."""
     read = with_known_features(read, snapshot)
     is_new = pc.and_(read["pixels"].is_valid(), read["feature"].is_null()).combine_chunks()
     new = read.select(["content_hash", "mention"]).filter(is_new).to_pydict().values()
     files = list(zip(*new, strict=True))
-    granted = claim(files) if claim and files else [False] * len(files)
+    granted = claim(files) if files else []
     is_encoded = pc.replace_with_mask(is_new, is_new, pa.array(granted, pa.bool_()))
     pixels = pc.if_else(is_encoded, read["pixels"], None)
     return read.drop_columns("pixels").append_column("pixels", pixels)

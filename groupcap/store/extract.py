@@ -37,11 +37,11 @@ class Reader:
 
     stored: Snapshot  # whose features serve the files that have the same bytes
     policy: ReadPolicy
-    encodes: bool  # or else only the facts are wanted
+    encodes: bool = True
 
     def read(self, images: pa.Table, claim: Claim) -> pa.Table:
         read = read_pixels(images, self.stored.store.encoder, self.policy)
-        return without_copies(read, self.stored, claim if self.encodes else None)
+        return without_copies(read, self.stored, claim)
 
 
 class LazyEngine:

@@ -39,8 +39,7 @@ MENTIONS = pa.schema(
 FOUND = pa.schema(
     {
         "mention": _MENTION,
-        "row": pa.uint64(),  # null: the image is yet to be encoded
-        "facts_row": pa.uint64(),  # that row, or else one with only its facts
+        "row": pa.uint64(),  # null in a dry run, if the image is yet to be encoded
         "has_facts": pa.bool_(),  # as this release reads them
         "content": pa.binary(),  # the hash of the file's bytes, if it is known
     }
@@ -60,7 +59,6 @@ TO_READ = pa.schema(
         "key": _TEXT,
         "address": _TEXT,
         "image_id": _TEXT,
-        "first_attempt": pa.bool_(),
     }
 )
 FAILURES = pa.schema({"mention": _MENTION, "image": _TEXT, "reason": _TEXT, "detail": _TEXT})
@@ -75,7 +73,7 @@ class Totals:
     embedded: int = 0  # of those that are stored, by this job
     missing: int = 0
     failures: Counter[str] = field(default_factory=Counter)  # by reason
-    stored_by_source: Counter[str] = field(default_factory=Counter)
+    by_source: Counter[str] = field(default_factory=Counter)
 
     def __add__(self, other: Self) -> "Totals":
         return Totals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -166,12 +164,12 @@ class Lookup:
                 SELECT firsts.*, failures.* EXCLUDE (key, file), content_hash, facts_version,
                     current.read_at AS stored_at, failed_at,
                     if(current.reason IS NULL, row, NULL) AS feature_row,
-                    if(current.reason IS NOT NULL AND failures.reason IS NOT NULL
-                        AND failures.moment > current.moment, NULL, row) AS facts_row
+                    current.reason IS NOT NULL
+                        AND coalesce(failures.moment <= current.moment, true) AS was_only_read
                 FROM firsts
                 LEFT JOIN current USING (key, file) LEFT JOIN failures USING (key, file))
             SELECT * RENAME (feature_row AS row),
-                feature_row IS NULL AND (facts_row IS NOT NULL OR NOT was_tried AND (
+                feature_row IS NULL AND (was_only_read OR NOT was_tried AND (
                     read_at IS NULL OR {self.policy.retry_failed} OR reason = '{Reason.BLOCKED}'
                     OR (reason IN ({passing}) AND NOT is_hopeless)
                     OR epoch(read_at) < {time.time()} - {RETRY_DAYS} * 86400)) AS is_missing
@@ -181,10 +179,10 @@ class Lookup:
         """One that could not be read again waits for its next day. Training keeps what it has."""
         now = int(time.time())
         rows = scratch.table(f"""
-            SELECT facts_row AS row, key, address, image_id,
+            SELECT row, key, address, image_id,
                 {self.wants_facts} AND coalesce(facts_version, 0) < {FACTS_VERSION} AS is_old
             FROM (SELECT *, {now} - (md5_number_lower(key) % {_MONTH} + {now}) % {_MONTH} AS day
-                FROM images WHERE facts_row IS NOT NULL AND NOT {self.policy.for_training})
+                FROM images WHERE row IS NOT NULL AND NOT {self.policy.for_training})
             WHERE (is_old OR (epoch(stored_at) < day AND address NOT LIKE '/%'))
                 AND (failed_at IS NULL OR epoch(failed_at) < day OR {self.policy.retry_failed})""")
         names = (rows[name].to_pylist() for name in ("key", "address", "image_id"))
@@ -200,24 +198,24 @@ def _answer(scratch: Scratch, stale: pa.Table) -> Answer:
         FROM images""").fetchall()[0]
     reasons = scratch.db.sql(f"SELECT reason, count(*) {failed} GROUP BY reason").fetchall()
     sources = scratch.db.sql(f"""
-        SELECT regexp_extract(file, '{SOURCE}'), count(*), min_by(address, key, {KNOWN_GOOD})
-        FROM images WHERE row IS NOT NULL GROUP BY 1 ORDER BY 2 DESC""").fetchall()
+        SELECT regexp_extract(file, '{SOURCE}'), count(*),
+            min_by(address, key, {KNOWN_GOOD}) FILTER (row IS NOT NULL)
+        FROM images GROUP BY 1 ORDER BY 2 DESC""").fetchall()
     images, stored, embedded, missing = counts
     by_source = Counter({source: count for source, count, _ in sources})
     return Answer(
         Totals(images, stored, embedded, missing, Counter(dict(reasons)), by_source),
         found=scratch.table(f"""
-            SELECT mentions.mention, row, facts_row,
+            SELECT mentions.mention, row,
                 coalesce(facts_version >= {FACTS_VERSION}, false) AS has_facts,
                 content_hash AS content
             FROM mentions JOIN images USING (key, file)
             WHERE row IS NOT NULL OR is_missing"""),
         to_read=scratch.table("""
-            SELECT mention, key, address, image_id, read_at IS NULL AS first_attempt
-            FROM images WHERE is_missing"""),
+            SELECT mention, key, address, image_id FROM images WHERE is_missing"""),
         failures=scratch.table(f"SELECT mention, name AS image, reason, detail {failed}"),
         stale=stale,
-        known_good={source: addresses for source, _, addresses in sources[:_SOURCES_NOTED]},
+        known_good=dict([(source, some) for source, _, some in sources if some][:_SOURCES_NOTED]),
         local_example=scratch.value(
             "SELECT min(address) FROM images WHERE is_missing AND address LIKE '/%'"
         ),

@@ -23,9 +23,9 @@ class StoreWriter:
     nothing left to attempt, would succeed.
     """
 
-    def __init__(self, store: FeatureStore, guard: SourceGuard, encodes: bool = True) -> None:
+    def __init__(self, store: FeatureStore, guard: SourceGuard) -> None:
         self.copies = 0  # files that were given the feature of another with the same bytes
-        self._store, self._guard, self._encodes = store, guard, encodes
+        self._store, self._guard = store, guard
         self._waiting: list[pa.Table] = []  # copies of files that this job is encoding
         self._features: list[pa.Table] = []
         self._failures: list[pa.Table] = []
@@ -34,16 +34,14 @@ class StoreWriter:
         self._commits = self._unchecked_failures = 0
 
     def add(self, rows: pa.Table) -> None:
-        """Take the store's columns, `address`, `image_id`, `first_attempt` and `was_encoded`."""
+        """Take the store's columns, `address`, `image_id` and `was_encoded`."""
         self._guard.note(rows)
         failed, rows = rows["reason"].is_valid(), with_id_marks(rows)
         read = rows.filter(pc.invert(failed))
         self._features.append(done := read.filter(read["feature"].is_valid()))
         self.copies += done["was_encoded"].to_pylist().count(False)
-        if len(rest := read.filter(read["feature"].is_null())) and self._encodes:
+        if len(rest := read.filter(read["feature"].is_null())):
             self._waiting.append(rest)
-        else:
-            self._features.append(_facts_only(rest))
         self._failures.append(rows.filter(failed))
         self._unchecked_failures += len(self._failures[-1])
         self._commit_if_due()

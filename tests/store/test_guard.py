@@ -66,7 +66,7 @@ def test_a_source_that_breaks_late_in_a_first_run_stops_it(served, web, tmp_path
 
 
 def test_one_dead_host_among_others_is_only_dead_links(served, tmp_path):
-    main = served("main", 30)
+    main = served("main", 40)
     fill(tmp_path, main + served("small", 2, host="localhost"))
     assert fill(tmp_path, main + served("small", 4, 404, "localhost")).failures == {"not_found": 2}
 
@@ -77,13 +77,17 @@ def test_a_new_source_that_gives_nothing_stops_the_job(served, tmp_path):
         fill(tmp_path, old + served("new", 25, 404, "localhost"))
 
 
-@pytest.mark.parametrize(("good", "dead", "share"), [(0, 20, 0.5), (5, 25, 0.5), (70, 30, 0.1)])
-def test_too_many_failures_stop_every_run(served, tmp_path, good, dead, share):
-    images = served("good", good) + served("dead", dead, 404)
+def test_a_source_with_no_good_image_stops_every_run(served, tmp_path):
     for _ in range(2):
-        with pytest.raises(RunError, match=rf"{dead} of the first .* not_found, as in http"):
-            fill(tmp_path, images, max_failed=share)
-    assert (lance_table(tmp_path).count_rows(), remembered_failures(tmp_path)) == (good, 0)
+        with pytest.raises(RunError, match=r"20 of the first 20 .* not_found, as in http"):
+            fill(tmp_path, served("dead", 20, 404))
+    assert remembered_failures(tmp_path) == 0
+
+
+def test_many_small_hosts_that_give_nothing_stop_the_job(served, tmp_path):
+    hosts = [f"127.0.0.{number}" for number in range(2, 24)]  # private, and so never contacted
+    with pytest.raises(RunError, match="22 of the first 22 images from the web"):
+        fill(tmp_path, [image for host in hosts for image in served("a", 1, host=host)])
 
 
 def test_a_broken_source_is_not_read_to_its_end(served, web, tmp_path):
@@ -92,10 +96,11 @@ def test_a_broken_source_is_not_read_to_its_end(served, web, tmp_path):
     assert web.requests.total() < 250
 
 
-@pytest.mark.parametrize(("good", "dead"), [(70, 30), (0, 19)])
+@pytest.mark.parametrize(("good", "dead"), [(70, 30), (0, 19), (5, 25)])
 def test_ordinary_failures_are_stored(served, web, tmp_path, good, dead):
     fill(tmp_path, served("dead", dead, 404) + served("good", good))
-    assert (remembered_failures(tmp_path), web.requests.total()) == (dead, good + dead)
+    assert remembered_failures(tmp_path) == dead
+    assert {count for path, count in web.requests.items() if "dead" in path} == {1}
 
 
 def test_a_long_job_merges_its_fragments_as_it_goes(served, tmp_path, monkeypatch):

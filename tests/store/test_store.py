@@ -138,7 +138,6 @@ def test_a_look_up_says_what_is_worth_reading(tmp_path, others, retry, to_read):
     assert (answer.totals.images, answer.totals.stored) == (5, 1)
     rows = answer.to_read.sort_by("mention").to_pydict()
     assert rows["key"] == to_read
-    assert rows["first_attempt"] == [key == "new" for key in to_read]
 
 
 def test_a_host_that_has_been_down_for_a_week_is_no_longer_tried_every_night(tmp_path):

@@ -5,10 +5,12 @@ Costs, margins and leads are in evidence, which is a cosine times 100. Shares ar
 
 from dataclasses import dataclass, field
 
+from groupcap.captioners.lexicon.shots import SAME_PICTURE
+
 
 @dataclass(frozen=True)
 class Naming:
-    same_picture: float = 0.96  # the cosine at which two targets count as one shot
+    same_picture: float = SAME_PICTURE
     same_photo: float = 0.98  # and at which a reference is a copy of a target
 
     # Recognising a shot

@@ -9,6 +9,7 @@ from groupcap.captioners.lexicon.scoring import Scores
 
 _MOST_PHOTOS = 128  # of a group; comparing more costs much, and changes little
 LEFT_OUT = -1
+SAME_PICTURE = 0.96  # the cosine at which two photos count as one shot
 
 
 class Shots(NamedTuple):
@@ -16,7 +17,7 @@ class Shots(NamedTuple):
     of_photo: NDArray[np.intp]  # (photos,): the shot that each photo is part of, or LEFT_OUT
 
 
-def shots_of(photos: Scores, same_picture: float) -> Shots:
+def shots_of(photos: Scores, same_picture: float = SAME_PICTURE) -> Shots:
     """Join photos whose cosine reaches `same_picture`, and chains of them, in any order."""
     if len(photos) <= _MOST_PHOTOS:
         return _joined(photos, same_picture)
