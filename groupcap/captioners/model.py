@@ -13,8 +13,7 @@ from groupcap.errors import InputError
 from groupcap.storage import files
 from groupcap.storage.formats import read_manifest
 
-# Version 2 is a lexicon with names. Other models stay at 1, which every release reads.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 2  # in 1, a lexicon has no names
 CONFIG = "config.json"
 WEIGHTS = "weights.safetensors"
 
@@ -30,7 +29,7 @@ class Model:
     @classmethod
     def new(cls, kind: str, encoder: Encoder, config: dict[str, Any], weights: bytes) -> Self:
         header = {
-            "format_version": 2 if "names" in config else 1,
+            "format_version": FORMAT_VERSION,
             "kind": kind,
             "encoder": {"name": encoder.name, "fingerprint": encoder.fingerprint},
             "weights_sha256": hashlib.sha256(weights).hexdigest(),

@@ -1,7 +1,7 @@
 """The feature store: a Lance table for each encoder, on disk or in S3, with a row an image."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -18,23 +18,20 @@ from numpy.typing import NDArray
 from groupcap import home
 from groupcap.encoders.encoder import EVERY_ENCODER, Encoder
 from groupcap.errors import InputError, RunError
-from groupcap.photos.address import files_named
-from groupcap.photos.facts import FACTS_SCHEMA
 from groupcap.photos.failures import Reason
 from groupcap.storage import files, s3
 from groupcap.storage.formats import require_version
 from groupcap.storage.scratch import batched
-
-FORMAT_VERSION = 3  # earlier ones lack some of _LATER_COLUMNS, and may hold secrets
-FACTS_VERSION = 1  # rises when a release reads other dates or positions from the same bytes
-
-_LATER_COLUMNS = pa.schema(
-    [
-        *FACTS_SCHEMA,
-        ("facts_version", pa.int8()),
-        ("failed_at", pa.timestamp("s", "UTC")),  # when the photo could last not be read again
-    ]
+from groupcap.store.upgrade import (
+    FORMAT_VERSION,
+    LATER_COLUMNS,
+    VERSION_KEY,
+    completed,
+    present,
+    upgrade,
 )
+
+FACTS_VERSION = 1  # rises when a release reads other dates or positions from the same bytes
 
 # Every column but `feature`. A row has either a feature or a reason for having none.
 RECORD_SCHEMA = pa.schema(
@@ -45,7 +42,7 @@ RECORD_SCHEMA = pa.schema(
         ("reason", pa.string()),
         ("detail", pa.string()),
         ("read_at", pa.timestamp("s", "UTC")),
-        *_LATER_COLUMNS,
+        *LATER_COLUMNS,
     ]
 )
 NOT_ENCODED = "not_encoded"  # the reason in a row that holds only a photo's facts
@@ -62,9 +59,7 @@ KEEP_VERSIONS = timedelta(days=2)  # after they are replaced; no job reads one f
 _OUTCOME_COLUMNS = [*OUTCOME_SCHEMA.names[:-1], "_rowoffset"]
 _FEATURE_COLUMNS = ["key", "taken", "feature"]
 ID_MARK = "id:"  # in the `detail` of a feature, before a hash of its `image_id`
-_VERSION_KEY = b"groupcap.format_version"
 _CREATED_KEY = b"groupcap.created"
-_PURGE_KEY = b"groupcap.held_secrets"  # so the files of its earlier versions must go
 _INDEXES = {"key_idx": "key", "content_idx": "content_hash"}
 _TRIES_AMONG_RIVALS = 5
 _KEYS_A_QUERY = 8192
@@ -121,7 +116,7 @@ class FeatureStore:
         self.uri = f"{self.root}/{encoder.label}.lance"
         self._schema = pa.schema(
             [*RECORD_SCHEMA, ("feature", pa.list_(pa.float16(), encoder.width))],
-            metadata={_VERSION_KEY: str(FORMAT_VERSION)},
+            metadata={VERSION_KEY: str(FORMAT_VERSION)},
         )
 
     def create(self) -> None:
@@ -130,7 +125,7 @@ class FeatureStore:
             raise InputError(f"{self.root} is a file; the feature store needs a folder")
         for store in self._tables():
             if store.is_outdated():
-                store._upgrade()
+                upgrade(store)
         if self.exists():
             return
         files.make_private(self.root)
@@ -155,47 +150,12 @@ class FeatureStore:
 
     def is_outdated(self) -> bool:
         with self._open() as table:
-            return int(table.schema.metadata[_VERSION_KEY]) < FORMAT_VERSION
+            return int(table.schema.metadata[VERSION_KEY]) < FORMAT_VERSION
 
     def _tables(self) -> list["FeatureStore"]:
         """Those that exist, of every encoder."""
         encoders = {each.label: each for each in [*EVERY_ENCODER, self.encoder]}.values()
         return [store for each in encoders if (store := FeatureStore(self.root, each)).exists()]
-
-    def _upgrade(self) -> None:
-        """The version is raised last, so that a killed job's rerun finishes the work."""
-        files.make_private(self.uri, even_if_old=True)
-        self._among_rivals(_add_later_columns)
-        self._among_rivals(self._remove_secrets)
-        version: dict[str, str | None] = {_VERSION_KEY.decode(): str(FORMAT_VERSION)}
-        self._among_rivals(lambda table: table.update_schema_metadata(version))
-
-    def _among_rivals(self, change: Callable[[lance.LanceDataset], object]) -> None:
-        """Another job may be making the same change."""
-        for left in reversed(range(_TRIES_AMONG_RIVALS)):
-            try:
-                with self._open() as table:
-                    change(table)
-                return
-            except (RunError, CommitConflictError):
-                if not left:
-                    raise
-
-    def _remove_secrets(self, table: lance.LanceDataset) -> None:
-        """Replace each row whose address holds one, down to its bytes."""
-        before, first = Snapshot(self, table.version), 0
-        for batch in table.to_batches(["image"], batch_size=_KEYS_A_QUERY, scan_in_order=True):
-            images = pa.table(batch)["image"]
-            places = pc.indices_nonzero(pc.not_equal(files_named(images), images)).to_pylist()
-            numbers, first = [first + place for place in places], first + len(batch)
-            if numbers:
-                if _PURGE_KEY not in table.schema.metadata:
-                    table.update_schema_metadata({_PURGE_KEY.decode(): "true"})
-                rows = before.copies(numbers)
-                self.append(rows.set_column(1, "image", files_named(rows["image"])))
-                before.drop(numbers)
-        if _PURGE_KEY in table.schema.metadata:
-            self.erase([])
 
     def append(self, rows: pa.Table) -> None:
         """Lance gives up after 30 seconds among rival writers, which a slow server can use up."""
@@ -217,8 +177,8 @@ class FeatureStore:
 
     def scan(self, columns: list[str], where: str | None = None) -> Iterator[pa.Table]:
         with self._open() as table:
-            for rows in table.to_batches(_present(table, columns), filter=where, batch_size=65_536):
-                yield _completed(pa.Table.from_batches([rows]), columns)
+            for rows in table.to_batches(present(table, columns), filter=where, batch_size=65_536):
+                yield completed(pa.Table.from_batches([rows]), columns)
 
     def opt_outs(self) -> pa.Table:
         """Each `image` whose server asked not to be trained on, from every encoder's table."""
@@ -281,7 +241,7 @@ class FeatureStore:
         files.exists(self.uri)  # which gives up on an outage in seconds, where Lance takes minutes
         with self._explained():
             table = (s3.open_lance if files.is_s3(self.uri) else lance.dataset)(self.uri, **options)
-            version = int((table.schema.metadata or {}).get(_VERSION_KEY, 0))
+            version = int((table.schema.metadata or {}).get(VERSION_KEY, 0))
             require_version(self.uri, version, FORMAT_VERSION)
             yield table
 
@@ -327,7 +287,7 @@ class Snapshot:
             return
         with self.store._open(version=self.version) as table:
             for batch in table.to_batches(
-                _present(table, _OUTCOME_COLUMNS[:-1]),
+                present(table, _OUTCOME_COLUMNS[:-1]),
                 offset=rows.start,
                 limit=len(rows),
                 batch_size=65_536,
@@ -373,7 +333,7 @@ class Snapshot:
         if not len(rows):
             return self.store._schema.empty_table().select(columns)
         with self.store._open(version=self.version, session=self._session) as table:
-            return _completed(table.take(rows, _present(table, columns)), columns)
+            return completed(table.take(rows, present(table, columns)), columns)
 
     @cached_property
     def _session(self) -> lance.Session:
@@ -381,27 +341,9 @@ class Snapshot:
         return lance.Session(metadata_cache_size_bytes=256 * 2**20)
 
 
-def _add_later_columns(table: lance.LanceDataset) -> None:
-    if absent := [field for field in _LATER_COLUMNS if field.name not in table.schema.names]:
-        table.add_columns(pa.schema(absent))
-
-
 def _as_outcomes(rows: pa.Table) -> pa.Table:
-    rows = _completed(rows, _OUTCOME_COLUMNS)
+    rows = completed(rows, _OUTCOME_COLUMNS)
     return rows.rename_columns(OUTCOME_SCHEMA.names).cast(OUTCOME_SCHEMA)
-
-
-def _present(table: lance.LanceDataset, columns: list[str]) -> list[str]:
-    """An older table is read as it is, so that a job that adds nothing changes nothing."""
-    absent = set(_LATER_COLUMNS.names) - set(table.schema.names)
-    return [name for name in columns if name not in absent]
-
-
-def _completed(rows: pa.Table, columns: list[str]) -> pa.Table:
-    for field in _LATER_COLUMNS:
-        if field.name in columns and field.name not in rows.column_names:
-            rows = rows.append_column(field, pa.nulls(len(rows), field.type))
-    return rows.select(columns)
 
 
 def _compact(table: lance.LanceDataset, **options: Any) -> None:
@@ -426,4 +368,4 @@ def _among(keys: list[str]) -> str:
 
 
 def _look_up(table: lance.LanceDataset, keys: list[str], columns: list[str]) -> pa.Table:
-    return table.to_table(_present(table, columns), filter=_among(keys), scan_in_order=True)
+    return table.to_table(present(table, columns), filter=_among(keys), scan_in_order=True)
