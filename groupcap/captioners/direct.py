@@ -19,7 +19,7 @@ from groupcap.photos.failures import ImageError
 from groupcap.photos.given import GivenPhoto, as_photo
 from groupcap.progress import log
 from groupcap.redaction import without_secrets
-from groupcap.store.memory import MemoryStore, Seen
+from groupcap.store.memory import EncodedPhoto, MemoryStore
 from groupcap.store.table import Features
 
 Photos = Iterable[GivenPhoto | os.PathLike[str]]
@@ -28,8 +28,8 @@ Photos = Iterable[GivenPhoto | os.PathLike[str]]
 class Looked(NamedTuple):
     """One group's readable photos, each under a name, and those that failed."""
 
-    targets: dict[str, Seen]
-    references: dict[str, Seen]
+    targets: dict[str, EncodedPhoto]
+    references: dict[str, EncodedPhoto]
     given: dict[str, Any]  # by name: the name again, or else the bytes or the picture
     failures: list[dict[str, str]]
 

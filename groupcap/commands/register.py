@@ -15,6 +15,6 @@ def register(options: RegisterOptions) -> RegisterSummary:
     registry.check_name(name)
     resolved = resolve_model(options.model, options.phrases, options.barred)
     config = {"source": resolved.name, "kind": resolved.kind, "encoder": resolved.encoder.name}
-    with registry.Run(name, f"{name}-{resolved.digest}", config) as run:
+    with registry.ResumableRun(name, f"{name}-{resolved.digest}", config) as run:
         uri = run.register(resolved, name)
     return RegisterSummary(model=uri, source=resolved.name, seconds=clock.seconds())

@@ -50,7 +50,7 @@ def study(options: StudyOptions) -> StudySummary:
 
     with (
         open_staging(files.destination(options.out), _STUDY_FILES) as staging,
-        registry.Run("study", run_key(config, staging.folder), config) as run,
+        registry.ResumableRun("study", run_key(config, staging.folder), config) as run,
         open_small_job(resources) as job,
     ):
         keys = {trial: run_key(configs[trial], trial.name) for trial in trials}
@@ -117,7 +117,7 @@ def _results(estimates: Estimates, policy: ReadPolicy) -> dict[str, bytes]:
 
 
 def _publish(
-    results: dict[str, bytes], summary: StudySummary, staging: Staging, run: registry.Run
+    results: dict[str, bytes], summary: StudySummary, staging: Staging, run: registry.ResumableRun
 ) -> None:
     for name, content in results.items():
         staging.add(name, content)

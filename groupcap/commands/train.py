@@ -51,7 +51,7 @@ def train(options: TrainOptions) -> TrainSummary:
         job.workers.connect()
         training.check_cluster()
         about = {"dataset": folder, "workers": workers, **config}
-        run = held.enter_context(registry.Run(register, key, about))
+        run = held.enter_context(registry.ResumableRun(register, key, about))
         counts = embed_mentions(job, [as_mentions(data.images)], feature_store, policy).counts()
         with Progress("training for", recipe.epochs, "epochs") as progress:
             outcome = fit(training, _Follower(run, progress, recipe.epochs))
@@ -82,7 +82,7 @@ def train(options: TrainOptions) -> TrainSummary:
 class _Follower:
     """Passes each epoch on to MLflow and the user. After a restart, epochs may repeat or jump."""
 
-    run: registry.Run
+    run: registry.ResumableRun
     progress: Progress
     epochs: int
     _reached: int = 0

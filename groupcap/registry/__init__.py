@@ -6,11 +6,11 @@ to load one. Neither name may change.
 
 from groupcap.registry.models import champion_of, check_name, crown, fetch_model, previous_of
 from groupcap.registry.pyfunc import load_pyfunc as _load_pyfunc
-from groupcap.registry.runs import Record, Run, logged
+from groupcap.registry.runs import JobRun, ResumableRun, logged
 
 __all__ = [
-    "Record",
-    "Run",
+    "JobRun",
+    "ResumableRun",
     "_load_pyfunc",
     "champion_of",
     "check_name",

@@ -1,4 +1,4 @@
-"""MLflow runs: a `Record` of a batch job, and a `Run` that a training can resume."""
+"""MLflow runs: a `JobRun` of a batch job, and a `ResumableRun` that a training can resume."""
 
 import os
 import time
@@ -27,9 +27,9 @@ _RESUME_TAG = "groupcap.resume_key"
 
 
 @contextmanager
-def logged(name: str, params: Mapping[str, Any]) -> Iterator["Record"]:
+def logged(name: str, params: Mapping[str, Any]) -> Iterator["JobRun"]:
     """Log a batch job as a run, which is finished, failed or killed as the block ends."""
-    record = Record(name, params)
+    record = JobRun(name, params)
     status = "FINISHED"
     try:
         yield record
@@ -44,7 +44,7 @@ def logged(name: str, params: Mapping[str, Any]) -> Iterator["Record"]:
             log.warning(f"the run could not be logged: {error}")
 
 
-class Record:
+class JobRun:
     """A batch job's run. Fill in `results`, `tags` and `tables`, which are logged at its end."""
 
     def __init__(self, name: str, params: Mapping[str, Any]) -> None:
@@ -74,7 +74,7 @@ class Record:
                 client.set_terminated(self.id, status)
 
 
-class Run:
+class ResumableRun:
     """An MLflow run that is resumed if an unfinished one has the same `key`, and is new otherwise.
 
     As a context manager, it marks the run as finished or failed when the block ends.
@@ -114,7 +114,7 @@ class Run:
         if not self._find_run(
             {_RESUME_TAG: key, MLFLOW_PARENT_RUN_ID: self.id}, "status = 'FINISHED'"
         ):
-            with Run(name, key, config, parent=self.id) as child:
+            with ResumableRun(name, key, config, parent=self.id) as child:
                 child.log_epochs(history)
                 child.log_metrics(results)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from groupcap.captioners.english import COLOURS, DETERMINERS, listed
 from groupcap.captioners.lexicon.captioner import LexiconCaptioner
-from groupcap.captioners.lexicon.entries import Subject
+from groupcap.captioners.lexicon.entries import Noun
 from groupcap.captioners.lexicon.topics import NONE, PEOPLE
 from groupcap.captioners.wording import Phrase, content, extend
 from groupcap.searches import attributes
@@ -32,7 +32,7 @@ _FOREIGN = listed("""de del la le les el los las para pour con avec und mit für
     negro negra blanco blanca azul rosso nero bianco zwarte witte""")
 
 
-class Candidate(NamedTuple):
+class Addition(NamedTuple):
     """Words before and after the query's, or a narrower noun in place of its last `replaces`."""
 
     before: str = ""
@@ -49,14 +49,14 @@ class Candidate(NamedTuple):
         return " ".join(filter(None, [*words[:lead], self.before, *words[lead:], self.after]))
 
 
-class Choice(NamedTuple):
+class Alternatives(NamedTuple):
     """Candidates that exclude each other, such as the colours."""
 
-    candidates: Sequence[Candidate | None]
+    candidates: Sequence[Addition | None]
     vectors: Floats  # (labels, width)
     members: Floats | None = None  # (labels, candidates), unless each label is one candidate's
 
-    def chances(self, photos: Floats) -> Iterator[tuple[Candidate, Floats]]:
+    def chances(self, photos: Floats) -> Iterator[tuple[Addition, Floats]]:
         logits = _SCALE * photos @ self.vectors.T
         odds = np.exp(logits - logits.max(1, keepdims=True))
         chances = odds / odds.sum(1, keepdims=True)
@@ -71,7 +71,7 @@ class _Meaning:
     """One thing that a query's noun may mean."""
 
     vector: Floats
-    choices: Sequence[Choice]
+    choices: Sequence[Alternatives]
 
 
 class Vocabulary:
@@ -86,7 +86,7 @@ class Vocabulary:
             self._children[topic.parent].append(number)
         self._meanings = lru_cache(256)(self._meanings_of)
 
-    def candidates(self, query: str, photos: Floats) -> list[tuple[Candidate, Floats]] | None:
+    def candidates(self, query: str, photos: Floats) -> list[tuple[Addition, Floats]] | None:
         """None unless the query is English for what the results show. "Hose" may be German."""
         if not query.isascii() or not _FOREIGN.isdisjoint(query.split()):
             return None
@@ -106,7 +106,7 @@ class Vocabulary:
         may_be_narrowed = is_whole and head == query
         for number in called:
             topic = self._topics[number]
-            own = topic.written or Subject(topic.text, topic.example, "usual", topic.kind.like)
+            own = topic.written or Noun(topic.text, topic.example, "usual", topic.kind.like)
             narrower = self._narrower(query, number) if may_be_narrowed else []
             found.append(self._meaning(query, noun, own, narrower))
         if subject and not any(self._topics[n].written for n in called):
@@ -117,20 +117,20 @@ class Vocabulary:
                 [noun, *(kinds := attributes.narrower_than(noun))]
             )
             if kinds and may_be_narrowed:
-                names = [Candidate(noun=kind, replaces=1, is_preferred=True) for kind in kinds]
-                choices = [*_attributes(query, noun), Choice(names, vectors[1:])]
+                names = [Addition(noun=kind, replaces=1, is_preferred=True) for kind in kinds]
+                choices = [*_attributes(query, noun), Alternatives(names, vectors[1:])]
                 found.clear()
             found.append(_Meaning(vectors[0], choices))
         return found
 
     def _meaning(
-        self, query: str, noun: str | None, subject: Subject, narrower: list[Choice]
+        self, query: str, noun: str | None, subject: Noun, narrower: list[Alternatives]
     ) -> _Meaning:
         noun = noun or next((kind for kind in _SHOPPING if kind in subject.like), None)
         added = _attributes(query, noun) if noun else self._modifiers(query, subject)
         return _Meaning(self._unit([subject.example])[0], [*added, *narrower])
 
-    def _modifiers(self, query: str, subject: Subject) -> list[Choice]:
+    def _modifiers(self, query: str, subject: Noun) -> list[Alternatives]:
         """For what is not shopped for, the lexicon's own: "dog in snow"."""
         by_facet = defaultdict(list)
         for number in np.flatnonzero(self._tables.modifiers_of(subject)):
@@ -143,11 +143,13 @@ class Vocabulary:
                 text = modifier.text_for(subject)
                 before, after = (text, "") if modifier.place == "before" else ("", text)
                 is_new = extend(query, Phrase(before, query, after)) is not None
-                candidates.append(Candidate(before, after, is_preferred=True) if is_new else None)
-            choices.append(Choice(candidates, self._unit([*(m.example for m in modifiers), noun])))
+                candidates.append(Addition(before, after, is_preferred=True) if is_new else None)
+            choices.append(
+                Alternatives(candidates, self._unit([*(m.example for m in modifiers), noun]))
+            )
         return choices
 
-    def _narrower(self, query: str, top: int) -> list[Choice]:
+    def _narrower(self, query: str, top: int) -> list[Alternatives]:
         """The everyday names below the query's: "beagle" for "dog". Never another name for it."""
         below, waiting = [], list(self._children[top])
         while waiting and top not in (PEOPLE, NONE):
@@ -159,12 +161,14 @@ class Vocabulary:
         length = min(len(self._topics[top].text.split()), len(query.split()))
         is_plural = query.endswith("s") and not self._topics[top].text.endswith("s")
         candidates = [
-            Candidate(noun=(is_plural and topic.plural) or topic.text, replaces=length)
+            Addition(noun=(is_plural and topic.plural) or topic.text, replaces=length)
             for topic in map(self._topics.__getitem__, named)
         ]
         labels = [*named, top]
         members = np.array([np.isin(named, self._topics.lineage(n)) for n in labels], float)
-        return [Choice(candidates, self._unit([self._topics[n].example for n in labels]), members)]
+        return [
+            Alternatives(candidates, self._unit([self._topics[n].example for n in labels]), members)
+        ]
 
     def _unit(self, texts: Sequence[str]) -> Floats:
         vectors = np.array([self._vector(text) for text in texts])
@@ -183,13 +187,13 @@ def _leading(words: Sequence[str]) -> int:
     return len(list(takewhile(LEADING.__contains__, plain)))
 
 
-def _attributes(query: str, noun: str) -> list[Choice]:
+def _attributes(query: str, noun: str) -> list[Alternatives]:
     """A facet that the query has settled is left out: "red dress" gets no second colour."""
     choices = []
     for facet in attributes.facets_by_noun()[noun]:
         is_colour = facet.name == "color"
         is_settled = any(content(value) <= content(query) for value in facet.values)
         if not is_settled and not (is_colour and COLOURS & {*query.split()}):
-            candidates = [Candidate(value, is_preferred=is_colour) for value in facet.values]
-            choices.append(Choice(candidates, attributes.embeddings().unit(facet.texts)))
+            candidates = [Addition(value, is_preferred=is_colour) for value in facet.values]
+            choices.append(Alternatives(candidates, attributes.embeddings().unit(facet.texts)))
     return choices

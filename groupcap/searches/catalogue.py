@@ -17,7 +17,7 @@ from groupcap.inputs.rows import IMAGE_COLUMNS
 from groupcap.inputs.tables import find_table
 from groupcap.progress import log
 from groupcap.redaction import without_secrets
-from groupcap.searches.candidates import Candidate, Floats
+from groupcap.searches.candidates import Addition, Floats
 from groupcap.searches.queries import key_of, may_be_refined
 
 # An image has a row under its name and one under its address, since the log may use either.
@@ -51,7 +51,7 @@ def read_catalogue(uri: str, options: ReadOptions) -> Iterator[pa.Table]:
 
 def catalogue_candidates(
     query: str, products: Sequence[Texts], is_english: bool
-) -> list[tuple[Candidate, Floats]]:
+) -> list[tuple[Addition, Floats]]:
     """`products` are the results'. Another language's word order is known only from a title."""
     having = defaultdict(set)
     for number, texts in enumerate(products):
@@ -61,9 +61,9 @@ def catalogue_candidates(
             elif not (is_english and _is_value(text, query)):
                 found = []
             elif role_of(column) == "category":
-                found = [Candidate(noun=text, replaces=1)]
+                found = [Addition(noun=text, replaces=1)]
             else:
-                found = [Candidate(text, is_preferred=True)]
+                found = [Addition(text, is_preferred=True)]
             for candidate in found:
                 having[candidate].add(number)
     everything = np.arange(len(products))
@@ -75,24 +75,22 @@ def _is_used(column: str) -> bool:
     return role_of(column) not in (None, "tags")
 
 
-def _in_title(query: str, title: str, is_english: bool) -> Iterator[Candidate]:
+def _in_title(query: str, title: str, is_english: bool) -> Iterator[Addition]:
     """The words beside the query's own. In English, any word before its noun is one too."""
     words = re.findall(r"[^\s,;:|/()]+", title)
     ours, theirs = ([tuple(stems(word)) for word in each] for each in (query.split(), words))
     for start in range(len(words)):
         if is_english and theirs[start] == ours[-1]:
             yield from (
-                Candidate(w, is_preferred=True) for w in words[:start] if _is_value(w, query)
+                Addition(w, is_preferred=True) for w in words[:start] if _is_value(w, query)
             )
         if theirs[start : (end := start + len(ours))] == ours:
             for size in (1, 2):
                 before, after = words[max(0, start - size) : start], words[end : end + size]
                 if _is_value(" ".join(before), query):
-                    yield Candidate(" ".join(before), is_preferred=size == 1)
+                    yield Addition(" ".join(before), is_preferred=size == 1)
                 if _is_value(" ".join(after[-1:]), query) and (size == 2 or len(after[0]) > 3):
-                    yield Candidate(
-                        after=" ".join(after), is_preferred=size == 1 and not is_english
-                    )
+                    yield Addition(after=" ".join(after), is_preferred=size == 1 and not is_english)
 
 
 def _is_value(text: str, query: str) -> bool:

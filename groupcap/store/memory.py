@@ -29,12 +29,14 @@ _MOST_PHOTOS = 8192  # about 60 MB
 _THUMBNAIL = 192  # pixels, on the longer side
 
 
-class Seen(NamedTuple):
+class EncodedPhoto(NamedTuple):
     feature: NDArray[np.float16]
     thumbnail: bytes  # a JPEG
 
 
-Outcome = tuple[Hashable, Seen | ImageError]  # what identifies a photo, and what became of it
+Outcome = tuple[
+    Hashable, EncodedPhoto | ImageError
+]  # what identifies a photo, and what became of it
 
 
 class MemoryStore:
@@ -43,7 +45,7 @@ class MemoryStore:
     def __init__(self, encoder: Encoder, policy: ReadPolicy) -> None:
         self._policy = policy
         self._engine = LazyEngine(encoder, usable_cores(), cuda=has_usable_gpu(encoder))
-        self._seen: OrderedDict[bytes, Seen] = OrderedDict()
+        self._seen: OrderedDict[bytes, EncodedPhoto] = OrderedDict()
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[Encoder, ReadPolicy]]:
@@ -78,19 +80,19 @@ class MemoryStore:
             raise fetched
         return fetched.content
 
-    def _encoded(self, photo: Photo) -> Seen:
+    def _encoded(self, photo: Photo) -> EncodedPhoto:
         feature = self._engine.run(photo.pixels[None])[0].astype(np.float16)
         width, height = (max(1, _THUMBNAIL * each // max(photo.size)) for each in photo.size)
         Image.fromarray(photo.pixels).resize((width, height)).save(small := io.BytesIO(), "JPEG")
-        return Seen(feature, small.getvalue())
+        return EncodedPhoto(feature, small.getvalue())
 
-    def _recall(self, digest: bytes) -> Seen | None:
+    def _recall(self, digest: bytes) -> EncodedPhoto | None:
         with self._lock:
             if digest in self._seen:
                 self._seen.move_to_end(digest)
             return self._seen.get(digest)
 
-    def _remember(self, digest: bytes, seen: Seen) -> Seen:
+    def _remember(self, digest: bytes, seen: EncodedPhoto) -> EncodedPhoto:
         with self._lock:
             self._seen[digest] = seen
             if len(self._seen) > _MOST_PHOTOS:

@@ -25,7 +25,7 @@ from groupcap.captioners.lexicon.recognition import Recogniser, Sightings
 from groupcap.captioners.lexicon.scoring import Scores, Scoring, lower_median
 from groupcap.captioners.lexicon.shots import LEFT_OUT, shots_of
 from groupcap.captioners.lexicon.tables import Tables
-from groupcap.captioners.lexicon.themes import Reading, ThemeFinder
+from groupcap.captioners.lexicon.themes import Findings, ThemeFinder
 from groupcap.captioners.lexicon.topics import BLANK, Topics
 from groupcap.captioners.lexicon.written import CANDIDATES, Sides, WrittenCaptioner, unit_features
 from groupcap.captioners.wording import Phrase
@@ -33,14 +33,14 @@ from groupcap.captioners.wording import Phrase
 _NO_COVER = 20.0  # the evidence that a photo loses as a cover if it does not show the subject
 
 
-class Seen(NamedTuple):
+class Recognised(NamedTuple):
     """What was recognised in one group's targets."""
 
     photos: Scores
     shots: Scores  # without the blank ones, unless all are blank
     shot_of_photo: NDArray[np.intp]  # or LEFT_OUT
     sightings: Sightings  # of the shots
-    reading: Reading
+    findings: Findings
     is_blank: bool
 
 
@@ -89,12 +89,12 @@ class LexiconCaptioner:
             for (seen, judged), query in zip(self.judge(batch), batch.queries, strict=True)
         ]
 
-    def judge(self, batch: GroupBatch) -> Iterator[tuple[Seen, list[Judged]]]:
+    def judge(self, batch: GroupBatch) -> Iterator[tuple[Recognised, list[Judged]]]:
         """For each group, its possible captions and the signs that they are true."""
         targets, references = unit_features(batch)
         groups = list(self._look_at(targets))
         cores = [
-            seen.shots[self.phraser.core(seen.reading, query)]
+            seen.shots[self.phraser.core(seen.findings, query)]
             for seen, query in zip(groups, batch.queries, strict=True)
         ]
         references = [
@@ -105,11 +105,11 @@ class LexiconCaptioner:
         for seen, sides, theirs, query in zip(
             groups, all_sides, references, batch.queries, strict=True
         ):
-            claims = self.phraser.claims(seen.reading, sides, theirs, query)
+            claims = self.phraser.claims(seen.findings, sides, theirs, query)
             judged = list(self._judged(list(islice(claims, CANDIDATES)), seen, sides))
             yield seen, judged if query or len(theirs) else self._without_doubtful_modifier(judged)
 
-    def _look_at(self, targets: list[Scores]) -> Iterator[Seen]:
+    def _look_at(self, targets: list[Scores]) -> Iterator[Recognised]:
         all_shots = [shots_of(photos, self.naming.same_picture) for photos in targets]
         sightings = self.recogniser.recognise(np.vstack([each.features for each in all_shots]))
         is_blank = (sightings.chances * (sightings.topics == BLANK)).sum(1) >= 0.5
@@ -121,14 +121,14 @@ class LexiconCaptioner:
             features, seen = shots.features[counted], sightings.of(own[counted])
             of_photo = np.full(len(own) + 1, LEFT_OUT)  # the last is for a photo in no shot
             of_photo[counted] = np.arange(len(counted))
-            reading = self.finder.read(features, seen)
-            yield Seen(photos, features, of_photo[shots.of_photo], seen, reading, is_empty)
+            findings = self.finder.read(features, seen)
+            yield Recognised(photos, features, of_photo[shots.of_photo], seen, findings, is_empty)
 
     def _unlike(self, references: Scores, targets: Scores) -> Scores:
         """The references that are not copies of a target, and so can tell something about it."""
         return references[(references @ targets.T).max(1, initial=0) < self.naming.same_photo]
 
-    def _judged(self, claims: list[Claim], seen: Seen, sides: Sides) -> Iterator[Judged]:
+    def _judged(self, claims: list[Claim], seen: Recognised, sides: Sides) -> Iterator[Judged]:
         """The claims of one group have most of their parts in common, so each is judged once."""
         tables, numbers = (
             self.phraser.written.tables,
@@ -165,7 +165,7 @@ class LexiconCaptioner:
         others = (each for each in judged if each.claim.phrase.text != part.text)
         return [Judged(bare, subjects, []), *islice(others, CANDIDATES - 1)]
 
-    def _signs(self, part: Part, seen: Seen, shots: slice | np.ndarray) -> SubjectSigns:
+    def _signs(self, part: Part, seen: Recognised, shots: slice | np.ndarray) -> SubjectSigns:
         evidence = seen.shots[shots] @ self.phraser.vector(part.example)
         chances = self.finder.chances_of(part.topic, seen.sightings)[shots]
         return SubjectSigns(
@@ -176,12 +176,14 @@ class LexiconCaptioner:
             part.is_name,
         )
 
-    def _candidates(self, seen: Seen, judged: list[Judged], query: str | None) -> list[Candidate]:
+    def _candidates(
+        self, seen: Recognised, judged: list[Judged], query: str | None
+    ) -> list[Candidate]:
         topics, claims = self.phraser.topics, [each.claim for each in judged]
         if seen.is_blank:
             phrase = Phrase("", query or topics[BLANK].text)
             return [Candidate(claims[0].phrase if self.barred.count(phrase.text) else phrase, 0, 0)]
-        found = [*seen.reading.subjects, *seen.reading.others]
+        found = [*seen.findings.subjects, *seen.findings.others]
         found.sort(key=lambda each: -round(each.share, 9))
         supports = _supports(
             seen,
@@ -204,7 +206,7 @@ class LexiconCaptioner:
         ]
 
 
-def _supports(seen: Seen, vectors: list[Scores], shots: list[slice | np.ndarray]) -> Scores:
+def _supports(seen: Recognised, vectors: list[Scores], shots: list[slice | np.ndarray]) -> Scores:
     """Each photo's evidence for each vector, lowered if it is not among that vector's shots."""
     penalties = np.full((len(vectors), len(seen.shots) + 1), _NO_COVER)  # the last is LEFT_OUT
     for row, own in zip(penalties[:, :-1], shots, strict=True):

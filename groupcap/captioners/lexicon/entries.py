@@ -17,7 +17,7 @@ _PLURAL_ENDING = re.compile(r"\((\w+)\)")
 
 
 @dataclass(frozen=True)
-class Subject:
+class Noun:
     text: str
     example: str  # what is embedded for it: "a construction crane"
     tier: str  # one of TIERS, or "own" for a user's phrase
@@ -37,20 +37,20 @@ class Modifier:
     facet: str  # a phrase has at most one modifier of a facet
     place: str  # "before" or "after" the subject, or "instead" of it
 
-    def text_for(self, subject: Subject) -> str:
+    def text_for(self, subject: Noun) -> str:
         return _PLURAL_ENDING.sub(r"\1" if subject.plural else "", self.text)
 
 
 @dataclass(frozen=True)
 class Entries:
-    subjects: tuple[Subject, ...]
+    subjects: tuple[Noun, ...]
     modifiers: tuple[Modifier, ...]
 
     @classmethod
     def shipped(cls) -> Self:
         files = [tomllib.loads(path.read_text("utf-8")) for path in sorted(WORDS.glob("*.toml"))]
         subjects = [
-            Subject(text, meaning or text, tier, each.get("like", []), each.get("plural", False))
+            Noun(text, meaning or text, tier, each.get("like", []), each.get("plural", False))
             for file in files
             for each in file.get("subjects", [])
             for text, meaning, tier in _listed(each)
@@ -66,7 +66,7 @@ class Entries:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         return cls(
-            tuple(Subject(**each) for each in values["subjects"]),
+            tuple(Noun(**each) for each in values["subjects"]),
             tuple(Modifier(**each) for each in values["modifiers"]),
         )
 

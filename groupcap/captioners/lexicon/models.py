@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from groupcap import home
 from groupcap.captioners.lexicon.confidence import Calibration
 from groupcap.captioners.lexicon.embeddings import SHIPPED, Embeddings
-from groupcap.captioners.lexicon.entries import Entries, Subject
+from groupcap.captioners.lexicon.entries import Entries, Noun
 from groupcap.captioners.lexicon.names import Names
 from groupcap.captioners.lexicon.naming import Naming
 from groupcap.captioners.lexicon.scoring import Scoring
@@ -53,7 +53,7 @@ def with_phrases(model: Model, phrases: Sequence[str]) -> Model:
         elif not parts.after and (head := subjects.get(parts.subject)):
             subjects[text] = replace(head, text=text, example=text, tier="own")
         else:
-            subjects[text] = Subject(text, text, "own")
+            subjects[text] = Noun(text, text, "own")
     entries = replace(entries, subjects=tuple(subjects.values()))
     stock = Embeddings.from_bytes(model.weights)
     new = _cached([text for text in entries.texts() if text not in stock.rows])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from groupcap.captioners.lexicon.entries import Subject
+from groupcap.captioners.lexicon.entries import Noun
 from groupcap.captioners.lexicon.scoring import ConfidenceSignals, Scores, Scoring, lower_median
 from groupcap.captioners.lexicon.tables import Tables
 from groupcap.captioners.wording import Phrase, content
@@ -22,7 +22,7 @@ class Shortlist(NamedTuple):
 class Rows(NamedTuple):
     """The subjects to choose from."""
 
-    subjects: Sequence[Subject]
+    subjects: Sequence[Noun]
     vectors: Scores  # (subjects, width)
     evidence: Scores  # (targets, subjects)
 
@@ -31,7 +31,7 @@ class Offer(NamedTuple):
     """A phrase, and what it was made from."""
 
     phrase: Phrase
-    subject: Subject
+    subject: Noun
     modifiers: Sequence[int]  # their numbers in the tables
     vector: Scores  # the mean of its parts' vectors; a photo's product with it is its evidence
     signals: Callable[[], ConfidenceSignals]  # only a lexicon without names needs them

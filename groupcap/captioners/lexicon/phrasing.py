@@ -9,11 +9,11 @@ import numpy as np
 
 from groupcap.captioners.english import COLOURS
 from groupcap.captioners.lexicon.embeddings import Embeddings
-from groupcap.captioners.lexicon.entries import Subject
+from groupcap.captioners.lexicon.entries import Noun
 from groupcap.captioners.lexicon.naming import Naming
 from groupcap.captioners.lexicon.pairs import Offer
 from groupcap.captioners.lexicon.scoring import Scores
-from groupcap.captioners.lexicon.themes import Found, Reading
+from groupcap.captioners.lexicon.themes import Findings, Found
 from groupcap.captioners.lexicon.topics import PEOPLE, Topics
 from groupcap.captioners.lexicon.written import Sides, WrittenCaptioner
 from groupcap.captioners.wording import Phrase, content
@@ -48,22 +48,22 @@ class Phraser:
     embeddings: Embeddings
     naming: Naming
 
-    def core(self, reading: Reading, query: str | None) -> slice | np.ndarray:
+    def core(self, findings: Findings, query: str | None) -> slice | np.ndarray:
         """The shots to make a phrase from: those that show the subject, without the strays."""
-        if query or not reading.subjects:
+        if query or not findings.subjects:
             return _ALL
-        found = reading.subjects[0]
+        found = findings.subjects[0]
         is_stray = found.chances < self.naming.stray
-        if len(reading.subjects) == 1 and is_stray.sum() < self.naming.least_strays:
+        if len(findings.subjects) == 1 and is_stray.sum() < self.naming.least_strays:
             return _ALL
         return ~is_stray
 
     def claims(
-        self, reading: Reading, sides: Sides, references: Scores, query: str | None
+        self, findings: Findings, sides: Sides, references: Scores, query: str | None
     ) -> Iterator[Claim]:
         """The possible captions, the best first."""
         seen = set()
-        for claim in self._claims(reading, sides, references, query):
+        for claim in self._claims(findings, sides, references, query):
             if (text := claim.phrase.text) not in seen:
                 seen.add(text)
                 yield claim
@@ -77,23 +77,23 @@ class Phraser:
         return row * (100 / np.sqrt(row @ row))
 
     def _claims(
-        self, reading: Reading, sides: Sides, references: Scores, query: str | None
+        self, findings: Findings, sides: Sides, references: Scores, query: str | None
     ) -> Iterator[Claim]:
-        core = self.core(reading, query)
+        core = self.core(findings, query)
         offers = self.written.offers(sides, query)
         first = next(offers)
-        if reading.may_be_people and not query:
+        if findings.may_be_people and not query:
             offers = filter(self._is_harmless, chain([first], offers))
             first = next(offers, first)
         offers = chain([first], offers)
         written = (self._written(offer, core) for offer in offers)
         is_written_query = query and self.written.tables.named_by(query) is not None
-        if not reading.subjects or first.subject.tier == "own" or is_written_query:
+        if not findings.subjects or first.subject.tier == "own" or is_written_query:
             yield from written
             return
-        if len(reading.subjects) == 2 and not query and (both := self._both(*reading.subjects)):
+        if len(findings.subjects) == 2 and not query and (both := self._both(*findings.subjects)):
             yield both
-        found = reading.subjects[0]
+        found = findings.subjects[0]
         if query and (asked := self._asked_for(query, found)):
             yield from self._named(asked, sides, 0, core)
             return
@@ -140,7 +140,7 @@ class Phraser:
     ) -> Iterator[Claim]:
         topic, text = self.topics[found.topic], self.name(found)
         like = (*topic.written.like, topic.text) if topic.written else topic.kind.like
-        subject = Subject(text, topic.example, "name", like, plural=text == topic.plural)
+        subject = Noun(text, topic.example, "name", like, plural=text == topic.plural)
         part = Part(text, found.topic, topic.example, core, is_name=True)
         has_colour = not COLOURS.isdisjoint(text.replace("-", " ").split())
         vector, cost = self.vector(topic.example), self.naming.modifier_cost

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.english import paired
 from groupcap.captioners.lexicon.embeddings import Embeddings
-from groupcap.captioners.lexicon.entries import Entries, Subject
+from groupcap.captioners.lexicon.entries import Entries, Noun
 from groupcap.captioners.lexicon.scoring import Scoring
 from groupcap.captioners.wording import Phrase, content, stems
 from groupcap.errors import InputError
@@ -66,7 +66,7 @@ class Tables:
         endings = (tuple(words[start:]) for start in range(len(forms[0])) for words in forms)
         return next((self._subject_of[each] for each in endings if each in self._subject_of), None)
 
-    def modifiers_of(self, subject: Subject) -> NDArray[np.bool_]:
+    def modifiers_of(self, subject: Noun) -> NDArray[np.bool_]:
         """Which modifiers a subject may take, as (M,).
 
         It takes those of its own noun and of the nouns that it is like, except any that repeat it:

@@ -27,7 +27,7 @@ class Found(NamedTuple):
     shown: NDArray[np.bool_]  # the photos that count as showing it; at least one
 
 
-class Reading(NamedTuple):
+class Findings(NamedTuple):
     subjects: list[Found]  # one; two if the group is of two things; none if it is of nothing
     others: list[Found]  # further things that some photos show
     may_be_people: bool  # whether most photos could be of a person and no creature, plant or food
@@ -58,7 +58,7 @@ class ThemeFinder:
         self._pastimes = np.array([topic.is_pastime for topic in topics.topics])
         self._insults = np.array([topic.kind.never_of_people for topic in topics.topics])
 
-    def read(self, shots: Scores, sightings: Sightings) -> Reading:
+    def read(self, shots: Scores, sightings: Sightings) -> Findings:
         topics, chances = self._chances(sightings)
         shares, worth, naming = chances.mean(0), self._worth[topics], self._naming
         values = (shares * worth).round(9)
@@ -88,7 +88,7 @@ class ThemeFinder:
             others.append(found(column := int(np.where(is_free, values, 0).argmax())))
             is_free &= apart[column]
         shows_other = (sightings.chances * self._insults[sightings.topics]).any(1)
-        return Reading(subjects, others, 2 * shows_other.sum() < len(shows_other))
+        return Findings(subjects, others, 2 * shows_other.sum() < len(shows_other))
 
     def chances_of(self, topic: int, sightings: Sightings) -> Scores:
         """Each photo's own chance of showing the topic, or one below it. A sport shows people."""

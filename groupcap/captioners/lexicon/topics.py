@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from groupcap.captioners.lexicon.entries import Entries, Modifier, Subject
+from groupcap.captioners.lexicon.entries import Entries, Modifier, Noun
 from groupcap.captioners.lexicon.names import Kind, Names
 from groupcap.captioners.wording import Phrase, stems
 
@@ -27,7 +27,7 @@ class Topic:
     kind: Kind
     parent: int = NONE
     plural: str = ""  # what several photos of it are called, if that is not its text
-    written: Subject | None = None  # the written subject that says the same, if there is one
+    written: Noun | None = None  # the written subject that says the same, if there is one
     is_pastime: bool = False
 
 
@@ -72,7 +72,7 @@ class Topics:
         return [number for text in texts for number in self._with_text.get(text, [])]
 
     @staticmethod
-    def is_person(subject: Subject) -> bool:
+    def is_person(subject: Noun) -> bool:
         return subject.is_like(_PERSONS | _ROLES)
 
     def _add(self, topic: Topic) -> int:
@@ -105,7 +105,7 @@ class Topics:
                 self[number].is_pastime = True
                 self._pastimes[tuple(stems(name.text))] = number
 
-    def _add_subject(self, subject: Subject) -> None:
+    def _add_subject(self, subject: Noun) -> None:
         is_person = self.is_person(subject)
         if subject.is_like(_PERSONS):
             number = PEOPLE
@@ -134,7 +134,7 @@ class Topics:
         found = self._with_text.get(text) or self._with_text.get(text.removesuffix("s"), [])
         return max(found, key=lambda n: bool({*like} & {*self[n].kind.like}), default=NONE)
 
-    def _kind_like(self, subject: Subject) -> tuple[str, Kind]:
+    def _kind_like(self, subject: Noun) -> tuple[str, Kind]:
         alike = (each for each in self._kinds.items() if subject.is_like(frozenset(each[1].like)))
         return next(alike, ("", Kind()))
 

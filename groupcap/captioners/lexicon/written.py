@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import PADDING, Candidate, GroupBatch
 from groupcap.captioners.lexicon.embeddings import Embeddings
-from groupcap.captioners.lexicon.entries import Entries, Subject
+from groupcap.captioners.lexicon.entries import Entries, Noun
 from groupcap.captioners.lexicon.pairs import Offer, Pairs, Rows, Shortlist
 from groupcap.captioners.lexicon.scoring import Scores, Scoring, held_by_most, lower_median
 from groupcap.captioners.lexicon.tables import Tables
@@ -127,7 +127,7 @@ class WrittenCaptioner:
         return self._without_barred(pairs, query_as_subject)
 
     def offers_for(
-        self, sides: Sides, subject: Subject, vector: Scores, lead: float, cost: float
+        self, sides: Sides, subject: Noun, vector: Scores, lead: float, cost: float
     ) -> Iterator[Offer]:
         """Phrases for a subject that was chosen elsewhere. Each modifier costs `cost` more.
 
