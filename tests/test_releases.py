@@ -37,7 +37,7 @@ def test_this_version_is_on_record():
 def test_whatever_public_has_gone_is_named_in_the_changelog(release):
     gone = set(json.loads(zipfile.Path(release, "surface.json").read_text())) - surface()
     heading = rf"(?m)^## .*\b{re.escape(release.stem)}\b"
-    since, _ = re.split(heading, (ROOT / "CHANGELOG.md").read_text("utf-8"), maxsplit=1)
+    since = re.split(heading, (ROOT / "CHANGELOG.md").read_text("utf-8"))[0]
     names = {re.findall(r"[\w-]+", each)[-1] for each in gone}  # a flag, a keyword or a field
     assert names - set(re.findall(r"`([\w-]+)`", since)) == set()
 

@@ -4,10 +4,11 @@ Formats 1 and 2 lack some of LATER_COLUMNS, and their addresses may hold secrets
 nothing, so that a dry run, or a job with no right to write, can use such a table too.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import lance
 import pyarrow as pa
@@ -18,9 +19,6 @@ from groupcap.errors import RunError
 from groupcap.photos.address import files_named
 from groupcap.photos.facts import FACTS_SCHEMA
 from groupcap.storage import files
-
-if TYPE_CHECKING:
-    from groupcap.store.table import FeatureStore
 
 FORMAT_VERSION = 3
 VERSION_KEY = b"groupcap.format_version"
@@ -37,6 +35,17 @@ _TRIES_AMONG_RIVALS = 5
 _ROWS_AT_ONCE = 8192
 
 
+class _Store(Protocol):
+    """A FeatureStore, whose module imports this one."""
+
+    uri: str
+
+    def _open(self) -> AbstractContextManager[lance.LanceDataset]: ...
+    def snapshot(self) -> Any: ...
+    def append(self, rows: pa.Table) -> None: ...
+    def erase(self, keys: Collection[str]) -> int: ...
+
+
 def present(table: lance.LanceDataset, columns: list[str]) -> list[str]:
     """Those of `columns` that can be read. `completed` then adds the others."""
     absent = set(LATER_COLUMNS.names) - set(table.schema.names)
@@ -50,7 +59,7 @@ def completed(rows: pa.Table, columns: list[str]) -> pa.Table:
     return rows.select(columns)
 
 
-def upgrade(store: "FeatureStore") -> None:
+def upgrade(store: _Store) -> None:
     """The version is raised last, so that a killed job's rerun finishes the work."""
     files.make_private(store.uri, even_if_old=True)
     _among_rivals(store, _add_later_columns)
@@ -59,7 +68,7 @@ def upgrade(store: "FeatureStore") -> None:
     _among_rivals(store, lambda table: table.update_schema_metadata(version))
 
 
-def _among_rivals(store: "FeatureStore", change: Callable[[lance.LanceDataset], object]) -> None:
+def _among_rivals(store: _Store, change: Callable[[lance.LanceDataset], object]) -> None:
     """Another job may be making the same change."""
     for left in reversed(range(_TRIES_AMONG_RIVALS)):
         try:
@@ -76,7 +85,7 @@ def _add_later_columns(table: lance.LanceDataset) -> None:
         table.add_columns(pa.schema(absent))
 
 
-def _remove_secrets(store: "FeatureStore", table: lance.LanceDataset) -> None:
+def _remove_secrets(store: _Store, table: lance.LanceDataset) -> None:
     """Replace each row whose address holds one, down to its bytes."""
     before, first = replace(store.snapshot(), version=table.version), 0
     for batch in table.to_batches(["image"], batch_size=_ROWS_AT_ONCE, scan_in_order=True):
