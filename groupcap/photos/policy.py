@@ -8,13 +8,11 @@ from groupcap.options import HostOptions, PhotoOptions
 from groupcap.photos.hosts import AllowedHosts
 from groupcap.storage import files
 
-MAX_FAILED = PhotoOptions.max_failed
-
 
 class ReadPolicy:
     def __init__(
         self,
-        max_failed: float = MAX_FAILED,
+        max_failed: float = PhotoOptions.max_failed,
         retry_failed: bool = False,
         allow_hosts: Iterable[str] = (),
         for_training: bool = False,
