@@ -31,9 +31,16 @@ def are_one_export(folders: Collection[str], parts: Collection[str], root: str) 
     return takeout.are_its_folders(root, folders) or icloud.are_its_folders(folders)
 
 
+def are_albums(folders: Mapping[str, TopFolder]) -> bool:
+    """Whether most have no subfolders. One album with a folder `best` makes no owners of them."""
+    nested = sum(folder.is_nested for folder in folders.values())
+    return 2 * nested < len(folders.keys() - {""}) < _MOST_FOLDERS
+
+
 def _year_of(name: str) -> int | None:
-    """Of a folder such as `2024`, `2024-07` or `2019 Rome`."""
-    found = _DATED.match(name)
+    """Of a folder such as `2024`, `2024-07`, `2019 Rome` or `Photos 2019`."""
+    first, _, rest = name.replace("_", " ").partition(" ")
+    found = _DATED.match(rest if rest and is_generic(first) else name)
     return int(found[1]) if found and int(found[1]) <= date.today().year + 1 else None
 
 

@@ -39,7 +39,7 @@ def caption(options: CaptionOptions) -> CaptionResult:
 
     def publish(folder: str, edits: Sequence[Decision] = ()) -> CaptionSummary:
         with open_staging(folder, CAPTION_FILES) as staging:
-            given = [*kept_before_decisions([Published(folder)]), *kept, *edits]
+            given = [*kept_before_decisions([Published(folder)], job.store), *kept, *edits]
             outcome = run_captioning(found, job, staging, clock, folder, given)
             summary = CaptionSummary(**outcome.figures, out=uri, seconds=clock.seconds())
             staging.add_json("_run.json", asdict(summary))

@@ -61,7 +61,7 @@ def nightly(options: NightlyOptions) -> NightlySummary:
             replaced = nights.published(prefix, day)
             history = nights.History(previous, replaced, options.allow_shrink, earlier)
             found = _tonights_input(pattern, day, options, previous)
-        given = kept_before_decisions(nights.all_dates(prefix)) + kept
+        given = kept_before_decisions(nights.all_dates(prefix), job.store) + kept
         outcome = run_captioning(found, job, staging, clock, prefix, given, history)
         summary = NightlySummary(
             **outcome.figures,

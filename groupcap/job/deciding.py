@@ -127,7 +127,7 @@ def _with_photos_as_reviewed(given: Sequence[Decision], previous: Previous) -> l
     seen = {row["group_id"]: row for rows in tables for row in rows.to_pylist()}
     return [
         replace(each, owner=row["owner"], photos=[*map(PhotoMarks, (row["photos"] or "").split())])
-        if (row := seen.get(each.group_id))
+        if not each.photos and (row := seen.get(each.group_id))
         else each
         for each in given
     ]
@@ -177,7 +177,9 @@ def _settle(
         row
         for batch in albums.read().to_batches(1024)
         for row in batch.to_pylist()
-        if row["group_id"] in ids or any(photo["content"] in contents for photo in row["photos"])
+        if row["group_id"] in ids
+        or row["is_new"]
+        or any(photo["content"] in contents for photo in row["photos"])
     ]
     settled = ties.settle(stored, given, _as_albums(rows, snapshot))
     for row in rows:

@@ -169,7 +169,9 @@ def _plan(
     for column in ("album", "session", "image"):
         if rows.skipped[f"no_{column}"] and not rows.names_an_image:
             raise InputError(f"{source.uri} gives no groups: its column {column} is blank")
-    one_owner = sampling.one_owner or (source.shape == PHOTO_FILES and _is_one_persons(rows))
+    one_owner = sampling.one_owner or (
+        source.shape == PHOTO_FILES and _is_one_persons(rows, sampling.events)
+    )
     cuts = rows.table.cuts(sizes.rows_a_shard(len(rows.table)))
     if source.kind == "albums" and sampling.events:  # all of an owner's photos stay together
         cuts = sorted({albums.owner_prefix(key, one_owner) or key for key in cuts})
@@ -179,10 +181,14 @@ def _plan(
     return rows, grouping, list(rows.table.ranges(cuts))
 
 
-def _is_one_persons(rows: Rows) -> bool:
-    """Whether a folder's top-level folders are something other than owners."""
+def _is_one_persons(rows: Rows, events: bool) -> bool:
+    """Whether a folder's top-level folders are something other than owners.
+
+    With `events`, a wrong guess would mix people's photos, and folders are no albums anyway.
+    """
     is_an_export = rows.is_an_export and len(rows.top_folders) > 1
-    return not rows.is_nested or is_an_export or owners.are_sorted_by_date(rows.top_folders)
+    are_albums = not rows.is_nested or (not events and owners.are_albums(rows.top_folders))
+    return are_albums or is_an_export or owners.are_sorted_by_date(rows.top_folders)
 
 
 def _between_owners(job: Job, rows: SortedTable, cuts: list[str], one_owner: bool) -> list[str]:

@@ -72,8 +72,11 @@ def _write_json(path: Path, schema: pa.Schema, rows: Rows) -> None:
 
 
 def _write_parquet(path: Path, schema: pa.Schema, rows: Rows) -> None:
+    texts = [field.name for field in schema if field.type == pa.string()]
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for some in batched(rows, 65_536):
+            for row, name in itertools.product(some, texts):
+                row[name] = None if row[name] is None else as_text(row[name])
             writer.write_table(pa.Table.from_pylist(some, schema))
 
 
@@ -82,18 +85,35 @@ def _write_workbook(path: Path, schema: pa.Schema, rows: Rows) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book = openpyxl.load_workbook(path) if path.exists() else openpyxl.Workbook()
-    tables = (s for s in book if any("group_id" in row for row in itertools.islice(s.values, 50)))
-    sheet = next(tables, book.worksheets[0])
-    sheet.delete_rows(1, sheet.max_row)
-    for number, row in enumerate(itertools.chain([schema.names], (r.values() for r in rows)), 1):
+    headers = (
+        (sheet, number)
+        for sheet in book
+        for number, row in enumerate(itertools.islice(sheet.values, 50), 1)
+        if "group_id" in row
+    )
+    sheet, top = next(headers, (book.worksheets[0], 1))
+    names = [cell.value for cell in sheet[top]]
+    old = [dict(zip(names, cells, strict=True)) for cells in sheet.iter_rows(min_row=top + 1)]
+    annotated = {row["group_id"].value: row for row in old if "group_id" in row}
+    sheet.delete_rows(top, sheet.max_row)
+    for number, row in enumerate(itertools.chain([{n: n for n in schema.names}], rows), top):
         if number > _SHEET_ROWS:
             raise InputError(f"a workbook is limited to {_SHEET_ROWS:,} rows; write .csv instead")
-        for column, value in enumerate(row, 1):
+        for column, (name, value) in enumerate(row.items(), 1):
+            cell, was = sheet.cell(number, column), annotated.get(row["group_id"], {}).get(name)
             is_date = isinstance(value, datetime.date) and not getattr(value, "tzinfo", None)
-            if is_date or (isinstance(value, int | float) and abs(value) < 1e15):
-                sheet.cell(number, column, value)
+            if (
+                was
+                and was.data_type in "nd"
+                and value == as_text(was.value).removesuffix(" 00:00:00")
+            ):
+                cell.value = was.value  # a number or a date that was typed stays one
+            elif is_date or (isinstance(value, int | float) and abs(value) < 1e15):
+                cell.value = value
             elif text := ILLEGAL_CHARACTERS_RE.sub(" ", as_text(value)):
-                sheet.cell(number, column, text).data_type = "s"  # and so never a formula
+                cell.value, cell.data_type = text, "s"  # and so never a formula
+            if was:
+                cell.comment, cell.hyperlink = was.comment, was.hyperlink
     book.save(path)
 
 

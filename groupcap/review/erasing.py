@@ -35,6 +35,10 @@ class Erasure:
         outputs = nights.all_dates(root) or [Published(root)]
         if not (outputs[0].caption_files() or decisions.decision_files(root) or files.exists(out)):
             raise InputError(f"{out} is not the output of caption or nightly")
+        if out.rpartition("/")[2].startswith("date="):
+            raise InputError(f"--out {out} is one night; give the prefix that has all of them")
+        if all(each.summary().get("layout") == "one owner" for each in outputs):
+            raise InputError(f"all of {out} is one owner's; to erase them, delete it")
         with ExitStack() as held:
             for output in outputs:  # a job that is running would publish the owner again
                 held.enter_context(locked(output.folder))

@@ -69,7 +69,9 @@ def settle(
     last_seen = {d.id: d.group_id for d in sorted(latest.values(), key=lambda d: d.written_at)}
     for place, decision in (latest | to_append).items():
         if last_seen.get(decision.id, decision.group_id) == decision.group_id:
-            album = library.album_of(decision, is_new=place in to_append)
+            album = library.album_of(
+                decision, is_new=place in to_append and decision.source != UPGRADE
+            )
         else:  # it has moved on, but its first album may only have been away
             album = library.unchanged_album_of(decision)
         if not album:
@@ -124,8 +126,9 @@ class _Library:
         self._by_id: Mapping[str, SampledAlbum] = {album.id: album for album in albums}
         self._holding: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for album in albums:
-            for content in album.contents if album.owner is not None else ():
-                self._holding[album.owner, content].append(album.id)
+            looks = {photo.look for photo in album.photos if photo.look and album.is_new}
+            for mark in album.contents | looks if album.owner is not None else ():
+                self._holding[album.owner, mark].append(album.id)
 
     def album_of(self, decision: Decision, is_new: bool) -> SampledAlbum | None:
         if found := self.unchanged_album_of(decision) or self._heir(decision):
@@ -145,8 +148,9 @@ class _Library:
 
     def _heir(self, decision: Decision) -> SampledAlbum | None:
         """A new album with half of its photos, or an old one that is all but the same."""
-        contents = {photo.content for photo in decision.photos}
-        held = Counter(id for each in contents for id in self._holding[decision.owner, each])
+        contents, held = {photo.content: photo.look for photo in decision.photos}, Counter[str]()
+        for marks in contents.items():  # with new tags, a photo has other bytes and the same look
+            held.update({id for mark in marks for id in self._holding[decision.owner, mark]})
         heirs = []
         for id, shared in held.items():
             album = self._by_id[id]

@@ -96,6 +96,14 @@ def test_the_titles_that_the_last_release_kept_are_taken_over(library, request):
     assert library.run()["d"] == MINE
 
 
+def test_a_folder_may_be_renamed_and_its_name_reused_before_the_upgrade(library, request):
+    shutil.unpack_archive(Path(__file__).with_name("kept-by-0.2.0.zip"), old := Path(library.out))
+    library.out, library.store = str(old / request.node.callspec.id), str(old / "store")
+    library.add("d", BAKING[:2])
+    library.add("a", CANYONS[:2])
+    assert [id for id, title in library.run().items() if title == MINE] == ["d"]
+
+
 def test_a_title_never_passes_to_another_owner_or_to_a_larger_album(library):
     library.add("ann/a", BAKING[:3])
     library.add("ann/all", [*BAKING[:3], *RIDE[:3]])
@@ -115,6 +123,22 @@ def test_a_title_stays_with_its_event(library):
     files.write(f"{library.out}/_staging/swapping", b"")
     found = library.run(events=True)
     assert (found["2025-07-14.2"], found["2025-07-14"] == MINE) == (MINE, False)
+
+
+def test_a_title_follows_an_event_whose_date_is_corrected(library):
+    library.add("roll", BAKING[:3], "2025-07-14")
+    library.run(events=True, keep=library.keep(**{"2025-07-14": MINE}))
+    library.add("roll", BAKING[:3], "2025-07-20")
+    assert library.run(events=True) == {"2025-07-20": MINE}
+
+
+def test_one_subfolder_makes_no_owners_of_a_persons_albums(library):
+    for name, pictures in {"a": BAKING, "b": RIDE, "c": COMPUTER}.items():
+        library.add(name, pictures[:1])
+    library.run(keep=library.keep(a=MINE))
+    library.rename("c", "d/best")
+    library.rename("a", "e")
+    assert (library.run()["e"], library.summary.layout) == (MINE, "one owner")
 
 
 def test_a_date_that_is_run_again_or_cut_short_keeps_its_titles(tmp_path, folder, monkeypatch):
@@ -194,6 +218,10 @@ def test_forget_leaves_nothing_of_an_owner_in_an_output(tmp_path, folder, out):
         groupcap.report(run(day, **kept).out)
     summary = groupcap.forget(f"{library.photos}/zelda", owners=["zelda", "zel"], **options)
     nights = 1 + (out == "nights")
+    with pytest.raises(
+        groupcap.InputError, match="is one night" if nights > 1 else "not the output"
+    ):
+        groupcap.forget(owners=["zeld"], out=f"{folder}/nights/date=2026-01-01")
     assert summary.erased_from_output == {"decisions": 1, "pages": nights, "rows": nights}
     assert summary.unmatched == ["zel"]
     left = [text_of(f"{folder}/{path}") for path in listing(folder)]

@@ -9,6 +9,7 @@ import pytest
 from support.albums import stocked_groups
 from support.libraries import BAKING, COMPUTER, Library
 from support.nights import read_output
+from support.samples import write_jsonl
 
 import groupcap
 from groupcap.results.single_file import _cell
@@ -103,7 +104,7 @@ def save_as_a_spreadsheet(path, rows):
             return f"{cell[8:10]}.{cell[5:7]}.{cell[:4]}{cell[10:16]}"
         return cell.replace(".", ",") if name == "confidence" else cell
 
-    with path.open("w", encoding="cp1252", newline="") as file:
+    with path.open("w", encoding="cp1252", errors="replace", newline="") as file:
         names = list(dict.fromkeys(name for row in rows for name in row))
         (writer := csv.DictWriter(file, names, delimiter=";")).writeheader()
         writer.writerows({name: shown(name, cell) for name, cell in row.items()} for row in rows)
@@ -118,6 +119,7 @@ def test_what_is_typed_into_a_sheet_stays_with_its_photos(library, tmp_path):
     for _ in range(2):
         rows = library.run(events=True)
         assert rows["2025-07-14"] == row | typed | {
+            "groupcap_row": rows["2025-07-14"]["groupcap_row"],
             "suggested_title": "'=Oma wird 90, schön",
             "n_references": "3",
             **{
@@ -140,7 +142,7 @@ def test_edits_survive_in_a_sheet_that_has_lost_its_folder(library, tmp_path):
     rows["a"] |= {"suggested_title": "Mine", "notes": "print"}
     save_as_a_spreadsheet(tmp_path / "t.csv", list(rows.values()))
     shutil.rmtree(tmp_path / ".t.csv.groupcap")  # as 0.2.0 left it
-    assert "a" not in library.run(exclude=["a"])
+    assert library.run(exclude=["a"])["a"]["notes"] == "print"
     row = library.run()["a"]
     assert (row["suggested_title"], row["notes"], library.summary.decided) == ("Mine", "print", 1)
 
@@ -150,9 +152,50 @@ def test_a_workbook_keeps_its_edits_through_a_rename_and_its_other_sheets(librar
     library.run("t.xlsx")
     sheet = (book := openpyxl.load_workbook(path := tmp_path / "t.xlsx")).active
     sheet.cell(2, [cell.value for cell in sheet[1]].index("suggested_title") + 1, "初日の出")
+    sheet.cell(1, sheet.max_column + 1, "copies")
+    sheet.cell(2, sheet.max_column, 3)
     book.create_sheet("To do")["A1"] = "order prints"
     book.save(path)
+    library.run("t.xlsx")
     shutil.move(f"{library.photos}/a", f"{library.photos}/b")
     library.run("t.xlsx")
     ours, theirs = pandas.read_excel(path, None).values()
     assert (*ours.group_id, *ours.suggested_title, *theirs) == ("b", "初日の出", "order prints")
+    assert (str(ours.copies[0]), library.summary.decided) == ("3", 1)
+
+
+def test_a_copy_that_stayed_open_through_other_runs_gives_only_what_was_typed(library, tmp_path):
+    library.add("Праздник", BAKING[:2])
+    library.add("b", COMPUTER[:2])
+    stale = library.run()
+    keep = write_jsonl(tmp_path / "keep.jsonl", [{"group_id": "b", "title": "Kept"}])
+    shutil.move(f"{library.photos}/Праздник", f"{library.photos}/c")
+    library.add("b", COMPUTER[2:3], start=2)
+    library.run(keep=keep)
+    stale["Праздник"]["suggested_title"] = "Mamá"
+    copy = stale["b"] | {"group_id": "To do", "suggested_title": "scan these"}
+    save_as_a_spreadsheet(tmp_path / "t.csv", [*stale.values(), copy])
+    rows = library.run()
+    assert {id: row["suggested_title"] for id, row in rows.items()} == {
+        "b": "Kept",
+        "c": "Mamá",
+        "To do": "scan these",
+    }
+    assert (rows["b"]["n_targets"], rows["c"]["cover"].count("/c/")) == ("3", 1)
+
+
+def test_typing_into_utf8_that_was_opened_as_windows_text(library, tmp_path):
+    library.add("Zürich", BAKING[:2])
+    title = library.run()["Zürich"]["suggested_title"]
+    content = (path := tmp_path / "t.csv").read_bytes()
+    path.write_bytes(content.replace(title.encode(), "Mamá".encode("cp1252")))
+    assert library.run()["Zürich"]["suggested_title"] == "Mamá"
+
+
+def test_two_columns_of_one_name_are_refused_and_stay(library, tmp_path):
+    library.add("a", BAKING[:2])
+    library.run()
+    (path := tmp_path / "t.csv").write_text(text := "group_id,Caption,Note,Note\na,,one,two\n")
+    with pytest.raises(groupcap.InputError, match="two columns are called 'Note'"):
+        library.run()
+    assert path.read_text() == text
