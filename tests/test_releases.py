@@ -9,7 +9,7 @@ import boto3
 import pytest
 from support.libraries import KYOTO, tagged
 from support.nights import listing, rows_by_id
-from support.release import DATE, RELEASES, surface
+from support.release import DATE, RELEASES, surface, upload_album
 from support.samples import write_jsonl
 
 import groupcap
@@ -27,6 +27,11 @@ from groupcap.training.dataset.folder import Dataset
 def old(request, tmp_path):
     shutil.unpack_archive(request.param, tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="module")
+def bucket(s3_server):
+    boto3.client("s3").create_bucket(Bucket="photos")
 
 
 def test_this_version_is_on_record():
@@ -58,18 +63,19 @@ def test_its_model_and_store_give_its_nights_captions_again(old, s3_server):
 
 
 @pytest.mark.parametrize("old", sorted(RELEASES.glob("*.zip"))[1:], indirect=True)
-def test_its_store_of_albums_gives_their_titles_again_without_their_photos(old, s3_server):
+def test_its_store_of_albums_gives_their_titles_again_and_encodes_nothing_twice(old, bucket):
+    photos = upload_album()
     options = {"out": old / "titles", "store": old / "album store"}
     table = FeatureStore(options["store"], SIGLIP.at("balanced"))
     stored = sum(map(len, table.scan(["key"], "reason IS NULL")))
     summary = groupcap.nightly(old / "albums.jsonl", date="2026-03-03", **options)
-    assert (summary.speed, summary.embedded, summary.cached) == ("balanced", 0, stored)
+    assert (summary.speed, summary.cached) == ("balanced", stored)
+    assert summary.embedded == len(photos) - stored < len(photos)
     assert summary.example_titles == {"a": "Computer Build in Rome, July 2025"}
 
 
 @pytest.mark.parametrize("old", [RELEASES / "0.1.0.zip"], indirect=True)
-def test_its_store_gains_facts_and_no_photo_is_encoded_again(old, s3_server, caplog):
-    boto3.client("s3").create_bucket(Bucket="photos")
+def test_its_store_gains_facts_and_no_photo_is_encoded_again(old, bucket, caplog):
     photos = [f"s3://photos/{number}" for number in range(6)]
     for address in photos[1:]:  # the first has gone
         files.write(address, tagged(taken="2025-07-14 10:00", position=KYOTO))

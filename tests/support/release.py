@@ -84,19 +84,21 @@ def record(folder):
     (folder / "surface.json").write_text(json.dumps(sorted(surface()), indent=0))
 
 
+def upload_album():
+    photos = [*COMPUTER, *(ImageOps.mirror(Image.open(each)) for each in COMPUTER)]
+    images = [f"s3://photos/album/{number}.jpg" for number in range(len(photos))]
+    for image, photo in zip(images, photos, strict=True):
+        files.write(image, tagged(photo, "2025-07-14 10:00", ROME))
+    return images
+
+
 def record_albums(folder):
     """A night of real photos at the default speed."""
-    photos = [*COMPUTER, *(ImageOps.mirror(Image.open(each)) for each in COMPUTER)]
-    rows = [
-        {"album": "a", "image": f"s3://photos/album/{number}.jpg", "version": 1}
-        for number in range(len(photos))
-    ]
-    table = write_jsonl(folder / "albums.jsonl", rows)
     os.environ.update(servers.loopback_settings(port := servers.free_port(), "test-secret"))
     with servers.s3_server(port):
         boto3.client("s3").create_bucket(Bucket="photos")
-        for row, photo in zip(rows, photos, strict=True):
-            files.write(row["image"], tagged(photo, "2025-07-14 10:00", ROME))
+        rows = [{"album": "a", "image": image, "version": 1} for image in upload_album()]
+        table = write_jsonl(folder / "albums.jsonl", rows)
         groupcap.nightly(table, out=folder / "titles", date=DATE, store=folder / "album store")
 
 
