@@ -16,10 +16,10 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from groupcap.albums.sampling import Sampling
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.grouping import load_groups
+from groupcap.options import AlbumOptions
 
 START, FORMAT = datetime(2020, 2, 2, 2, 2, 2), "%Y:%m:%d %H:%M:%S"
 
@@ -38,7 +38,7 @@ def main() -> None:
             dated = content.getvalue().replace(first.encode(), taken.encode())
             Path(folder, f"{n}.jpg").write_bytes(dated)
         started = time.monotonic()
-        events = load_groups(open_groups(folder, ReadOptions()), Sampling(events=True)).groups
+        events = load_groups(open_groups(folder, ReadOptions()), AlbumOptions(events=True)).groups
         rate = args.files / (time.monotonic() - started)
     size = len(content.getvalue())
     print(json.dumps({"bytes": size, "events": len(events), "files_a_second": round(rate)}))

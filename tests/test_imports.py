@@ -13,8 +13,8 @@ import pytest
 from cluster.local.servers import ROOT
 
 # Each may import only those before it.
-LAYERS = """redaction errors limits sizes home privacy progress summaries storage photos groups
-    inputs encoders store captioners apps albums searches results review training registry
+LAYERS = """redaction errors limits options sizes home privacy progress summaries storage photos
+    groups inputs encoders store captioners apps albums searches results review training registry
     runtime job commands cli __main__""".split()  # noqa: SIM905
 
 

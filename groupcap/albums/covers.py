@@ -54,6 +54,6 @@ def highlights(
 
 def burst_weights(features: Floats, counted: NDArray[np.bool_]) -> Floats:
     """They add up to one, and the photos of a burst share one photo's part."""
-    shot = shots_of(features).of_photo
+    shot = shots_of(features.astype(np.float64)).of_photo
     weights = (counted if counted.any() else 1) / (shot[:, None] == shot).sum(1)
     return (weights / weights.sum()).astype(np.float32)

@@ -3,14 +3,12 @@
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from groupcap import limits
 from groupcap.albums.notes import NoteFinder
-from groupcap.errors import InputError
 from groupcap.groups import AlbumFacts, Group
+from groupcap.options import AlbumOptions
 from groupcap.photos.address import ImageRef
 from groupcap.storage.scratch import batched
 
@@ -28,21 +26,7 @@ class Album(NamedTuple):
     span: Sequence[datetime] = ()  # of an event
 
 
-@dataclass(frozen=True)
-class Sampling:
-    targets: int = 12
-    references: int = 15
-    one_owner: bool = False  # all albums are one person's
-    events: bool = False  # an owner's photos are cut into albums by time and place
-
-    def __post_init__(self) -> None:
-        if self.targets < 1 or self.references < 0:
-            raise InputError("--max-targets must be 1 or more, and --max-references 0 or more")
-        if self.targets + self.references > limits.GROUP_IMAGES:
-            raise InputError(f"a group is limited to {limits.GROUP_IMAGES:,} images")
-
-
-def album_groups(albums: Iterable[Album], sampling: Sampling) -> Iterator[Group]:
+def album_groups(albums: Iterable[Album], sampling: AlbumOptions) -> Iterator[Group]:
     """`albums` has each owner's albums together."""
     for owner, owned in itertools.groupby(albums, lambda album: album.owner):
         for number, siblings in enumerate(batched(owned, 1 if owner is None else MOST_SIBLINGS)):
@@ -59,13 +43,15 @@ def is_first_set(siblings: str) -> bool:
     return siblings.startswith("0 ")
 
 
-def _contrasted(albums: list[Album], siblings: str | None, sampling: Sampling) -> Iterator[Group]:
+def _contrasted(
+    albums: list[Album], siblings: str | None, sampling: AlbumOptions
+) -> Iterator[Group]:
     photos = [{photo.key: photo for photo in album.photos if photo} for album in albums]
-    samples = [sorted(map(_with_lot, each.values()))[: sampling.targets] for each in photos]
+    samples = [sorted(map(_with_lot, each.values()))[: sampling.max_targets] for each in photos]
     pool = {photo.key: photo for photo in _in_turns(samples)}
     for album, own, sample in zip(albums, photos, samples, strict=True):
         others = itertools.filterfalse(own.__contains__, pool)
-        references = tuple(map(pool.__getitem__, itertools.islice(others, sampling.references)))
+        references = tuple(map(pool.__getitem__, itertools.islice(others, sampling.max_references)))
         targets = tuple([photo for _, photo in sample])
         notes = list(filter(None, map(album.note_of, targets))) if album.note_of else None
         count = len(own) if len(own) > len(targets) else None

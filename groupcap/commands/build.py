@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from groupcap.albums.sampling import Sampling
 from groupcap.commands import takes
 from groupcap.encoders.encoder import find_encoder
 from groupcap.errors import InputError
@@ -16,7 +15,7 @@ from groupcap.inputs.options import ReadOptions
 from groupcap.job.grouping import load_groups
 from groupcap.job.images import embed_mentions, failure_rows
 from groupcap.job.job import open_small_job
-from groupcap.options import BuildOptions, Resources
+from groupcap.options import AlbumOptions, BuildOptions, Resources
 from groupcap.photos.address import ImageRef
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, Stopwatch, counted, log
@@ -110,7 +109,9 @@ def _labelled(source: Location, reading: ReadOptions) -> list[Group]:
     """The groups of a groups file, and none for a corpus."""
     if not is_groups_file(source, reading):
         return []
-    groups, skipped, _ = load_groups(open_groups(source, reading), Sampling(), only_labelled=True)
+    groups, skipped, _ = load_groups(
+        open_groups(source, reading), AlbumOptions(), only_labelled=True
+    )
     if not groups:
         raise InputError(f"{source}: no group has a caption to learn from")
     if unlabelled := skipped["unlabelled"]:

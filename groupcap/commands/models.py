@@ -2,14 +2,13 @@
 
 from functools import partial
 
-from groupcap.albums.sampling import Sampling
 from groupcap.captioners.lexicon import models as lexicon
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.inputs.text import read_list
 from groupcap.job.captioning import Options
 from groupcap.job.describing import Fallback
-from groupcap.options import LEXICON, CaptioningOptions, Refining, Resources
+from groupcap.options import LEXICON, AlbumOptions, CaptioningOptions, Refining, Resources
 from groupcap.photos.policy import ReadPolicy
 from groupcap.storage import files
 from groupcap.storage.files import Location
@@ -44,7 +43,7 @@ def job_options(options: CaptioningOptions) -> Options:
         Fallback(second, store(second.encoder)) if second else None,
         store(first.encoder),
         ReadPolicy.of(options),
-        Sampling(options.max_targets, options.max_references, options.one_owner, options.events),
+        AlbumOptions.of(options),
         Refining.of(options),
         Resources.of(options),
         options.places,

@@ -15,7 +15,6 @@ from typing import Any
 import pyarrow as pa
 
 import groupcap
-from groupcap.albums.sampling import Sampling
 from groupcap.albums.titling import Titler
 from groupcap.captioners.model import Model
 from groupcap.encoders.encoder import SIGLIP
@@ -34,13 +33,13 @@ from groupcap.job.refining import check_log, load_catalogue, write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
 from groupcap.job.titling import AlbumStep
 from groupcap.job.writing import Writer, Written, some_retitled, write_side_table, write_whole
+from groupcap.options import AlbumOptions, Resources
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.results import nights
 from groupcap.results.captions import Tally
 from groupcap.results.nights import History
 from groupcap.review.decisions import KEEP, Decision
-from groupcap.runtime.resources import Resources
 from groupcap.searches.refinements import Refining
 from groupcap.storage.sorted_tables import SortedTable
 from groupcap.storage.staging import Staging
@@ -54,7 +53,7 @@ class Options:
     fallback: Fallback | None
     store: FeatureStore
     policy: ReadPolicy
-    sampling: Sampling
+    sampling: AlbumOptions
     refining: Refining
     resources: Resources
     places: bool = True

@@ -14,7 +14,7 @@ from groupcap import sizes
 from groupcap.albums import owners
 from groupcap.albums import reading as albums
 from groupcap.albums.events import EarlierEvent, events_of, id_prefix
-from groupcap.albums.sampling import MOST_SIBLINGS, Album, Sampling, album_groups
+from groupcap.albums.sampling import MOST_SIBLINGS, Album, album_groups
 from groupcap.errors import InputError
 from groupcap.groups import Group
 from groupcap.inputs import group_files
@@ -26,6 +26,7 @@ from groupcap.job.own_columns import own_arrays, unified
 from groupcap.job.reading import Rows, is_read_here, read_rows
 from groupcap.job.sample import Sample, lowest_hashes, lowest_of
 from groupcap.job.shards import Shard, as_tables
+from groupcap.options import AlbumOptions
 from groupcap.progress import Progress
 from groupcap.searches import sessions
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
@@ -42,7 +43,7 @@ class Grouping:
     """How rows become groups."""
 
     shape: Shape
-    sampling: Sampling
+    sampling: AlbumOptions
     one_owner: bool
     is_day_first: dict[str, bool]
     only_labelled: bool = False  # then groups with no label are skipped, as are other columns
@@ -119,7 +120,7 @@ class _Made:
 def make_groups(
     job: Job,
     source: Input,
-    sampling: Sampling,
+    sampling: AlbumOptions,
     only_labelled: bool = False,
     earlier: SortedTable | None = None,
 ) -> Groups:
@@ -153,7 +154,7 @@ class LoadedGroups(NamedTuple):
     layout: str | None
 
 
-def load_groups(source: Input, sampling: Sampling, only_labelled: bool = False) -> LoadedGroups:
+def load_groups(source: Input, sampling: AlbumOptions, only_labelled: bool = False) -> LoadedGroups:
     """The same groups as records in this process, for a caller that needs all of them at once."""
     with open_small_job() as job:
         rows, grouping, ranges = _plan(job, source, sampling, only_labelled)
@@ -162,7 +163,7 @@ def load_groups(source: Input, sampling: Sampling, only_labelled: bool = False) 
 
 
 def _plan(
-    job: Job, source: Input, sampling: Sampling, only_labelled: bool
+    job: Job, source: Input, sampling: AlbumOptions, only_labelled: bool
 ) -> tuple[Rows, Grouping, list[Range]]:
     """Read the input, and cut its rows into a range for each shard."""
     rows = read_rows(job, source, sampling.one_owner)

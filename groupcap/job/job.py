@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from groupcap import sizes
-from groupcap.runtime.resources import Resources
+from groupcap.options import Resources
 from groupcap.runtime.workers import Workers, is_cluster_given
 from groupcap.storage.sorted_tables import WorkFolder
 from groupcap.storage.work import local_work_folder, shared_work_folder

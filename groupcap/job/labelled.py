@@ -5,7 +5,6 @@ from functools import partial
 
 import pyarrow as pa
 
-from groupcap.albums.sampling import Sampling
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.inputs.inputs import Input
@@ -15,8 +14,8 @@ from groupcap.job.images import Images
 from groupcap.job.job import open_job
 from groupcap.job.previous import match_previous
 from groupcap.job.shards import OpenShard, Shard, rows_for
+from groupcap.options import AlbumOptions, Resources
 from groupcap.photos.policy import ReadPolicy
-from groupcap.runtime.resources import Resources
 from groupcap.storage.sorted_tables import Range, Run
 from groupcap.store.table import FeatureStore
 from groupcap.summaries import ImageCounts
@@ -34,7 +33,7 @@ def caption_labelled(
     source: Input, model: Model, store: FeatureStore, policy: ReadPolicy
 ) -> Captioned:
     with open_job(source.size, store, Resources()) as job:
-        groups = make_groups(job, source, Sampling(), only_labelled=True)
+        groups = make_groups(job, source, AlbumOptions(), only_labelled=True)
         if not len(groups):
             raise InputError(f"{source.uri}: no group has a caption to score against")
         match_previous(job, groups.ids)

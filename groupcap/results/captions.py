@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from groupcap import limits
 from groupcap.groups import Status
 
 CAPTION_FILES = re.compile(
@@ -14,7 +15,7 @@ CAPTION_FILES = re.compile(
     r"|_(failures|queries|evidence|clicks|deleted|inputs|sample)/part-\d{5}\.jsonl\.gz"
 )
 
-SAMPLED_GROUPS = 2000  # in `_sample/`
+SAMPLED_GROUPS = limits.REPORT_GROUPS  # in `_sample/`
 
 _EXAMPLES = 10
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import ray.data
 
 from groupcap.encoders.encoder import INT8, RESNET50, Encoder
+from groupcap.options import Resources
 from groupcap.progress import log
 from groupcap.runtime import gpus, placement, waiting
-from groupcap.runtime.resources import Resources
 from groupcap.runtime.sharing import SharedFile, require_shared
 from groupcap.runtime.streams import stream
 from groupcap.runtime.threads import tapered

@@ -6,8 +6,8 @@ from typing import Any
 import ray
 
 from groupcap.errors import InputError
+from groupcap.options import Resources
 from groupcap.runtime import cluster
-from groupcap.runtime.resources import Resources
 from groupcap.runtime.waiting import present
 
 _MOST_CORES_ASKED_AT_ONCE = 1024  # a job still grows onto any that the cluster has beyond them

@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 import ray
 
 from groupcap.errors import RunError
+from groupcap.options import Resources
 from groupcap.progress import log
 from groupcap.runtime import placement, waiting
-from groupcap.runtime.resources import Resources
 from groupcap.runtime.sharing import SharedFile
 
 Result = TypeVar("Result")

@@ -14,7 +14,7 @@ import pyarrow as pa
 from groupcap import sizes
 from groupcap.encoders.conversion import converted
 from groupcap.encoders.engines import may_have_gpu, usable_cores
-from groupcap.runtime.resources import Resources
+from groupcap.options import Resources
 from groupcap.runtime.threads import extract_here
 from groupcap.store.extract import ImagesToRead, LazyEngine
 

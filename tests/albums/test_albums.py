@@ -79,7 +79,7 @@ def library(sizes):
 def test_big_albums_are_sampled_and_references_cost_no_more_photos(tmp_path):
     groups = read(table(tmp_path, library({"a": 5000, "b": 300, "c": 300, "d": 2})))
     assert [(len(ours), len(theirs)) for ours, theirs in groups.values()] == [
-        *[(20, 15)] * 3,
+        *[(12, 15)] * 3,
         (2, 15),
     ]
     sampled = {name for ours, _ in groups.values() for name in ours}
@@ -99,7 +99,7 @@ def test_the_sample_ignores_row_order_and_seldom_notices_a_new_photo(tmp_path):
 def test_a_photo_in_two_albums_is_a_reference_of_neither(tmp_path):
     rows = library({"a": 50, "b": 1})
     rows += [row | {"album": "copy"} for row in rows[:50:10]]
-    assert read(table(tmp_path, rows, targets=5))["o/a"][1] == ["b0"]
+    assert read(table(tmp_path, rows, max_targets=5))["o/a"][1] == ["b0"]
 
 
 def test_a_folder_without_photos_says_what_it_holds(tmp_path):

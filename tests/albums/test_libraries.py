@@ -9,12 +9,12 @@ from support.samples import write_jsonl
 from support.sharding import cut_finely
 
 from groupcap import InputError, sizes
-from groupcap.albums.sampling import Sampling
 from groupcap.albums.sidecars import read_sidecar
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.grouping import make_groups
 from groupcap.job.job import open_small_job
+from groupcap.options import AlbumOptions
 from groupcap.storage import files
 
 
@@ -115,7 +115,7 @@ def test_a_followed_link_that_leads_nowhere_is_an_unlisted_folder(tmp_path, monk
         (tmp_path / link).symlink_to(tmp_path / "unmounted")
     source = open_groups(tmp_path, ReadOptions.checked(None, None, None, (), True))
     with open_small_job() as job:
-        groups = make_groups(job, source, Sampling())
+        groups = make_groups(job, source, AlbumOptions())
     assert (groups.unlisted, len(groups)) == (["ann/b", "bob"], 1)
     assert groups.skipped == {"unreadable_folder": 2, "bin": 1}
 

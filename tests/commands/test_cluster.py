@@ -15,10 +15,10 @@ from ray.data._internal.execution.streaming_executor import StreamingExecutor
 
 from cluster.local import servers
 from groupcap import RunError
+from groupcap.options import Resources
 from groupcap.progress import log
 from groupcap.runtime import cluster as clusters
 from groupcap.runtime import placement, streams, waiting
-from groupcap.runtime.resources import Resources
 from groupcap.runtime.workers import Workers
 
 
@@ -28,7 +28,7 @@ import os, ray, groupcap
 from groupcap.runtime import cluster, placement, resources
 with cluster.connected():
     print(ray.get(ray.remote(lambda: __import__("groupcap") and os.environ["HOME"]).remote()))
-    for asked in resources.Resources(workers=9999), resources.Resources(gpus=99):
+    for asked in Resources(workers=9999), Resources(gpus=99):
         try:
             placement.check(asked)
         except groupcap.InputError as error:
@@ -91,7 +91,7 @@ def test_tasks_share_the_nodes_keep_their_order_and_are_heard(cluster, caplog):
         return number, ray.get_runtime_context().get_node_id()
 
     for workers, nodes in ((None, 2), (1, None)):
-        with Workers(Resources(workers), on_ray=True) as pool:
+        with Workers(Resources(workers=workers), on_ray=True) as pool:
             numbers, places = zip(*pool.map(task, range(12)), strict=True)
         assert (numbers, nodes and len(set(places))) == (tuple(range(12)), nodes)
     assert "task 11 has news" in caplog.text
@@ -148,7 +148,9 @@ def test_a_job_asks_for_the_cores_that_its_work_is_worth(
     cluster, workers, blocks, worthwhile, asked
 ):
     assert (
-        placement.cpu_actors(Resources(workers), blocks, worthwhile, 1, 1)["compute"].min_size
+        placement.cpu_actors(Resources(workers=workers), blocks, worthwhile, 1, 1)[
+            "compute"
+        ].min_size
         == asked
     )
 

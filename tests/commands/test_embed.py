@@ -34,7 +34,8 @@ def test_each_image_is_embedded_once_from_wherever_it_is(cluster, folder, prefix
         FeatureStore(f"{folder}/store", RESNET50),
     )
 
-    first = groupcap.embed(table, store=store.root, allow_hosts=["127.0.0.1"])
+    options = {"encoder": "resnet50", "store": store.root, "allow_hosts": ["127.0.0.1"]}
+    first = groupcap.embed(table, **options)
     assert (counts(first), first.failures) == ((4, 3, 0, 1), {"not_found": 1})
     found, engine = (
         store.read([locate(address, "/").key for address in photos]),
@@ -47,12 +48,7 @@ def test_each_image_is_embedded_once_from_wherever_it_is(cluster, folder, prefix
     assert {"image": f"{web.url}/dead", "detail": "HTTP 404"} in stored.to_pylist()
     assert "secret" not in str(stored.to_pylist())
 
-    assert counts(groupcap.embed(table, store=store.root, allow_hosts=["127.0.0.1"])) == (
-        4,
-        0,
-        3,
-        1,
-    )
+    assert counts(groupcap.embed(table, **options)) == (4, 0, 3, 1)
     assert set(web.requests.values()) == {1}
 
 
@@ -93,9 +89,10 @@ def test_a_model_of_float_features_takes_int8_ones_which_are_kept_apart(
 ):
     groups = write_jsonl(tmp_path / "g", [{"group_id": 1, "targets": ["red-1.jpg", "red-2.jpg"]}])
     options = {"images": corpus, "model": trained.model, "out": tmp_path / "out"}
-    summary = groupcap.caption(groups, precision="int8", **options)
+    summary = groupcap.caption(groups, speed="int8", **options)
     assert (summary.embedded, summary.examples) == (2, {"1": "red ball"})
-    assert groupcap.embed(groups, images=corpus, precision="int8").store.endswith("-int8.lance")
+    again = groupcap.embed(groups, images=corpus, encoder="resnet50", speed="int8")
+    assert (again.embedded, again.store.endswith("-int8.lance")) == (0, True)
     assert counts(groupcap.caption(groups, **options)) == (2, 0, 2, 0)
 
 
@@ -133,4 +130,4 @@ def test_cpu_nodes_read_for_a_gpu_node(cluster, prefix, tmp_path, caplog):
 
 def test_int8_on_gpus_is_refused_even_with_nothing_to_embed(tmp_path):
     with pytest.raises(groupcap.InputError, match="int8 is for CPUs"):
-        groupcap.embed(tmp_path, gpus=1, precision="int8")
+        groupcap.embed(tmp_path, gpus=1, speed="int8")

@@ -98,7 +98,7 @@ def test_rows_with_no_album_or_image_and_a_crawlers_search_are_counted(tmp_path,
     assert sorted(group.id for group in source) == ["a%2Fb/c", "a/b/c"]
     assert source.skipped == {"no_album": 1, "no_image": 1}
     monkeypatch.setattr(limits, "GROUP_IMAGES", 1)
-    source = GroupsIn(saved(tmp_path, LOG), targets=1, references=0)
+    source = GroupsIn(saved(tmp_path, LOG), max_targets=1, max_references=0)
     assert ([group.id for group in source], source.skipped) == (
         ["7/hat, red"],
         {"too_many_images": 1},

@@ -14,11 +14,11 @@ from support.sharding import cut_finely
 import groupcap
 from groupcap import sizes
 from groupcap.albums import sampling
-from groupcap.albums.sampling import Sampling
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job import grouping
 from groupcap.job.job import open_small_job
+from groupcap.options import AlbumOptions
 from groupcap.storage import files
 
 PHOTOS = [f"s3://photos/{number}.jpg" for number in range(600)]
@@ -102,7 +102,7 @@ def test_no_owner_and_no_query_makes_a_large_shard(make, one_owner, tmp_path, mo
     rows = [row | {"owner": None} for row in make()] if one_owner else make()
     source = open_groups(write_jsonl(tmp_path / "t", rows), ReadOptions())
     with open_small_job() as job:
-        groups = grouping.make_groups(job, source, Sampling(one_owner=one_owner))
+        groups = grouping.make_groups(job, source, AlbumOptions(one_owner=one_owner))
     assert max(map(len, groups.shards)) <= len(groups) // 6
 
 

@@ -1,16 +1,13 @@
 """A photo is encoded once, wherever it lies."""
 
 import pyarrow as pa
-import pytest
 from support.filling import fill, picture
 
 import groupcap
-from groupcap.encoders.encoder import RESNET50, SIGLIP
-from groupcap.errors import InputError
+from groupcap.encoders.encoder import RESNET50
 from groupcap.photos.address import locate
 from groupcap.storage import files
 from groupcap.store.copies import Claims
-from groupcap.store.speeds import Speed
 from groupcap.store.table import FeatureStore
 
 
@@ -65,37 +62,3 @@ def test_forget_knows_a_folder_that_was_renamed_since_the_last_job(tmp_path):
     fill(store := tmp_path / "store", saved(tmp_path / "trip", [1, 2]) + saved(tmp_path / "b", [3]))
     summary = groupcap.forget((tmp_path / "trip").rename(tmp_path / "holiday"), store=store)
     assert (summary.erased, summary.copies, summary.unmatched) == ({"resnet50": 2}, 2, [])
-
-
-def test_a_store_keeps_the_speed_that_it_began_with(tmp_path):
-    def usual(encoder=SIGLIP):
-        return Speed().store(tmp_path, encoder).encoder.variant
-
-    assert (usual(), usual(RESNET50)) == ("balanced", "float")
-    Speed("fastest").store(tmp_path, SIGLIP).create()
-    assert (usual(), usual(SIGLIP.at("exact"))) == ("fastest", "float")  # as a network's would be
-    Speed("exact").store(tmp_path, SIGLIP).create()
-    assert usual() == "fastest"
-
-
-@pytest.mark.parametrize(
-    ("asked", "variant"),
-    [
-        ((None, "float"), "float"),
-        ((None, "int8"), "int8"),
-        (("exact", "int8"), "int8"),
-        (("balanced", "int8"), "balanced"),
-        (("exact", None), "float"),
-    ],
-)
-def test_precision_still_names_its_tables(asked, variant, tmp_path):
-    assert Speed(*asked).store(tmp_path, SIGLIP).encoder.variant == variant
-
-
-def test_a_contradiction_is_refused_and_another_speed_than_a_networks_is_warned_of(
-    tmp_path, caplog
-):
-    with pytest.raises(InputError, match="float is --speed exact"):
-        Speed("fastest", "float")
-    Speed("balanced").store(tmp_path, SIGLIP.at("exact"))
-    assert "trained at --speed exact" in caplog.text

@@ -1,11 +1,11 @@
 """An input as the job's first stages read it, in this process."""
 
-from groupcap.albums.sampling import Sampling
 from groupcap.inputs.inputs import open_groups, open_images
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.grouping import load_groups
 from groupcap.job.job import open_small_job
 from groupcap.job.reading import read_mentions
+from groupcap.options import AlbumOptions
 from groupcap.photos.address import ImageRef
 
 
@@ -15,7 +15,7 @@ class GroupsIn(list):
     ):
         options = ReadOptions.checked(images, columns, encoding, exclude, follow)
         found = open_groups(source, options, events=sampling.get("events", False))
-        groups, self.skipped, self.layout = load_groups(found, Sampling(**sampling))
+        groups, self.skipped, self.layout = load_groups(found, AlbumOptions(**sampling))
         self.kind = found.kind
         super().__init__(groups)
 
