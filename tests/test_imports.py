@@ -55,8 +55,7 @@ def test_imports_go_one_way():
 def test_no_modules_import_each_other_in_a_circle():
     order = graphlib.TopologicalSorter()
     for module, name in BY_MODULE:
-        if not module.startswith("groupcap.albums."):
-            order.add(module, name, name.rpartition(".")[0])
+        order.add(module, name, name.rpartition(".")[0])
     order.prepare()  # whose error names the circle
 
 

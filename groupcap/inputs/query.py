@@ -12,7 +12,7 @@ class LongQuery(cells.BadCell):
 
 def query_in(cell: Any) -> str | None:
     """It is measured before its accents are composed, which is such work."""
-    text = " ".join((cells.text(cell) or "").split())
-    if len(text) > limits.QUERY_CHARACTERS:
-        raise LongQuery(f"has {len(text):,} characters; the limit is {limits.QUERY_CHARACTERS}")
-    return cells.words(text)
+    query = " ".join((cells.text(cell) or "").split())
+    if len(query) > limits.QUERY_CHARACTERS:
+        raise LongQuery(f"has {len(query):,} characters; the limit is {limits.QUERY_CHARACTERS}")
+    return cells.words(query)

@@ -22,7 +22,7 @@ def write_wheel(folder: Path) -> Path:
             contents[name.as_posix()] = path.read_bytes()
     about = f"groupcap-{version}.dist-info"
     fields = ["Metadata-Version: 2.4", "Name: groupcap", f"Version: {version}"]
-    fields += ["License-Expression: MIT", "Requires-Python: >=3.11"]
+    fields += ["License-Expression: MIT", "Requires-Python: >=3.11,<3.15"]
     fields += [f"Requires-Dist: {each}" for each in _requirements()]
     contents[f"{about}/METADATA"] = "".join(f"{field}\n" for field in fields).encode()
     contents[f"{about}/WHEEL"] = _WHEEL.encode()

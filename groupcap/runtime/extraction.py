@@ -32,8 +32,6 @@ _WHOLE_BLOCKS: dict[str, Any] = {"batch_format": "pyarrow", "batch_size": None}
 def extract(images: ImagesToRead, resources: Resources) -> Iterator[pa.Table]:
     """Rows for the store, in any order. The actors and their encoders last until all are done."""
     shared = require_shared(images.local_example, f"the image {images.local_example}")
-    if not images.reader.encodes:
-        return _on_cpus(images, resources, shared)
     if images.encoder.variant == INT8:
         if resources.gpus:
             log.warning("int8 features are made on CPUs; for GPUs, give --speed exact")
@@ -50,7 +48,7 @@ def _on_cpus(images: ImagesToRead, resources: Resources, shared: SharedFile) -> 
 
     def stages(dataset: ray.data.Dataset, blocks: int) -> ray.data.Dataset:
         pool = placement.cpu_actors(resources, blocks, worthwhile, cores, calls)
-        claim = _SharedClaims() if images.reader.encodes and pool["compute"].max_size > 1 else None
+        claim = _SharedClaims() if pool["compute"].max_size > 1 else None
         return dataset.map_batches(
             _CpuEncoder,
             fn_constructor_args=[images.reader, claim, cores, shared],

@@ -67,7 +67,7 @@ class Workers(ExitStack):
 
     def extract(self, images: ImagesToRead) -> Iterator[pa.Table]:
         """Fetch, decode and encode."""
-        if images.reader.encodes and self._is_this_machine:
+        if self._is_this_machine:
             converted(images.encoder)  # here, where the user can see its progress
         if not (is_cluster_given() or self._needs_ray(images)):
             if self._engine is None or self._engine.encoder != images.encoder:

@@ -37,7 +37,6 @@ class Reader:
 
     stored: Snapshot  # whose features serve the files that have the same bytes
     policy: ReadPolicy
-    encodes: bool = True
 
     def read(self, images: pa.Table, claim: Claim) -> pa.Table:
         read = read_pixels(images, self.stored.store.encoder, self.policy)

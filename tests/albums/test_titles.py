@@ -24,7 +24,7 @@ from support.samples import write_jsonl
 
 from groupcap import InputError
 from groupcap.albums.names import read_name
-from groupcap.albums.occasions import catalogue
+from groupcap.albums.occasions import catalogue, embed
 from groupcap.albums.occasions.recognition import recogniser
 from groupcap.albums.subjects import best_subject
 from groupcap.albums.wording import title_case, with_articles
@@ -280,7 +280,7 @@ def test_highlights_are_good_photos_and_no_two_are_the_same(library):
 def test_one_telling_photo_decides_among_photos_of_people(evidence, months, expected):
     """Each photo is stood in for by a description of it, as far from it as real ones lie."""
     texts = catalogue.embeddings().unit([evidence, *["people talking"] * 9])
-    photos = texts - catalogue.embeddings().unit(catalogue.texts()).mean(0)
+    photos = texts - catalogue.embeddings().unit(embed.texts()).mean(0)
     photos *= 0.1 / (photos * texts).sum(1, keepdims=True)
     sighting = recogniser().sight(photos.astype(np.float32), np.full(10, 0.1), months)
     row = {"caption": "older people", "status": "ok", "themes": None, "n_targets": 10}
@@ -289,7 +289,7 @@ def test_one_telling_photo_decides_among_photos_of_people(evidence, months, expe
 
 
 def test_the_shipped_embeddings_are_those_of_the_occasions():
-    assert list(catalogue.embeddings().rows) == catalogue.texts()
+    assert list(catalogue.embeddings().rows) == embed.texts()
     assert len(catalogue.occasions()) > 300
     families = {each.family.name: each.family for each in catalogue.occasions()}
     assert {name for each in families.values() for name in each.expected} <= set(families)

@@ -1,9 +1,8 @@
 """The list of occasions. `occasions.toml` has it, and says what its fields mean.
 
-`python -m groupcap.albums.occasions.catalogue` updates the shipped embeddings to match.
+`python -m groupcap.albums.occasions.embed` updates the shipped embeddings to match.
 """
 
-import logging
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from functools import cache
 from pathlib import Path
 
 from groupcap.captioners.lexicon.embeddings import Embeddings
-from groupcap.storage import files
 
 EMBEDDINGS = Path(__file__).with_name("embeddings.safetensors")
 EVENT, TRAVEL, HOLIDAY, COLLECTION, SOLEMN = "event", "travel", "holiday", "collection", "solemn"
@@ -60,15 +58,3 @@ def _entries(text: str) -> list[str]:
 def embeddings() -> Embeddings:
     """Of all that the album step looks for in a photo."""
     return Embeddings.read(EMBEDDINGS)
-
-
-def texts() -> list[str]:
-    from groupcap.albums.places import sight
-
-    signs = (sign for each in occasions() for sign in (*each.shows, *each.telling))
-    return sorted({*signs, *sight.texts()})
-
-
-if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    files.write(str(EMBEDDINGS), embeddings().including(texts()).only(texts()).to_bytes())
