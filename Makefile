@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests' S3 server is SeaweedFS where micromamba can install it, and moto elsewhere.
 S3_SERVER := $(if $(shell command -v micromamba),.tools/bin/weed)
+PROCESSES ?= 2
+PYTEST := $(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup
 
-.PHONY: install demo test quick faults lint lowest
+.PHONY: install demo test quick faults test-tools lint lowest
 
 install: .venv/.installed
 
@@ -11,16 +13,22 @@ install: .venv/.installed
 demo: .venv/.plain
 	$(BIN)/groupcap demo
 
-test: install $(S3_SERVER)
-	$(BIN)/python -m groupcap.training.parser.spacy_model
-	$(BIN)/pytest
+test: test-tools
+	$(PYTEST)
 
 # Without the tests that break whole jobs, which take over half of the time.
-quick: install $(S3_SERVER)
-	$(BIN)/pytest -m 'not slow'
+quick: test-tools
+	$(PYTEST) -m 'not slow'
 
-faults: install $(S3_SERVER)
-	$(BIN)/pytest -m slow
+faults: test-tools
+	$(PYTEST) -m slow
+
+# The models are fetched first, so that no test's deadline includes a download.
+test-tools: .venv/.fetched $(S3_SERVER)
+
+.venv/.fetched: .venv/.installed
+	$(BIN)/groupcap prefetch
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .
@@ -37,7 +45,8 @@ lowest: install
 .venv/.plain .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --editable '.$(EXTRAS)'
-	$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # in parallel, unlike pip
+	@# Python compiles the few modules that are used, unless it has been told not to.
+	test -z "$$PYTHONDONTWRITEBYTECODE" || $(BIN)/python -m compileall -qq -j0 .venv/lib || true
 	touch $@
 
 .tools/bin/weed:

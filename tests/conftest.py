@@ -43,6 +43,8 @@ def pytest_configure():
         GROUPCAP_HOME=tempfile.mkdtemp(prefix="groupcap-tests-"),
         GROUPCAP_CACHE=str(home.cache_dir()),
         OMP_NUM_THREADS="1",  # threads that spin for a busy core slow everything down
+        RAY_worker_niceness="0",  # or another test's processes could starve Ray's workers
+        RAY_worker_register_timeout_seconds="300",  # the usual is too short for a busy machine
     )
 
 
@@ -78,7 +80,9 @@ def _logger_as_imported():
 @pytest.fixture(scope="session")
 def s3_server():
     with servers.s3_server(S3_PORT) as checks_credentials:
-        boto3.client("s3").create_bucket(Bucket="tests")
+        (client := boto3.client("s3")).create_bucket(Bucket="tests")
+        client.put_object(Bucket="tests", Key="first", Body=bytes(2**16))  # which is slow
+        client.delete_object(Bucket="tests", Key="first")
         yield checks_credentials
 
 

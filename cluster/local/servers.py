@@ -80,7 +80,7 @@ def share_ports(number: int, processes: int) -> None:
     _unused_ports.extend(own)
 
 
-def wait_until(condition: Callable[[], Any], what: str, seconds: float = 120) -> Any:
+def wait_until(condition: Callable[[], Any], what: str, seconds: float = 300) -> Any:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:
@@ -178,6 +178,7 @@ def ray_head(
     port, dashboard = free_port(), free_port()
     with tempfile.TemporaryDirectory(prefix="ray-") as folder:
         options = ["--head", "--num-gpus=0", f"--port={port}"]
+        options += [f"--ray-client-server-port={free_port()}"]
         options += ["--dashboard-host=127.0.0.1", f"--dashboard-port={dashboard}"]
         if grows_by:
             config = Path(folder, "autoscaler.json")

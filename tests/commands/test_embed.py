@@ -106,7 +106,8 @@ def test_with_nothing_to_embed_no_encoder_is_loaded(trained, corpus, tmp_path, m
 def test_copies_that_two_nodes_read_are_encoded_once(cluster, tmp_path):
     for number in range(24):
         files.write(f"{tmp_path}/photos/{number:02}.jpg", ball("red", number % 3))
-    assert counts(groupcap.embed(tmp_path / "photos", store=tmp_path / "store")) == (24, 3, 21, 0)
+    summary = groupcap.embed(tmp_path / "photos", store=tmp_path / "store", encoder="resnet50")
+    assert counts(summary) == (24, 3, 21, 0)
 
 
 def test_the_last_blocks_are_small_so_that_workers_finish_together():
@@ -123,7 +124,8 @@ def test_cpu_nodes_read_for_a_gpu_node(cluster, prefix, tmp_path, caplog):
         files.write(f"{prefix}/{number}.jpg", ball("red", number))
     nowhere = f"http://127.0.0.1:{servers.free_port()}"
     with servers.ray_worker(cluster.head, 0, gpus=1, AWS_ENDPOINT_URL=nowhere):
-        assert counts(groupcap.embed(prefix, store=tmp_path, gpus=1)) == (6, 6, 0, 0)
+        summary = groupcap.embed(prefix, store=tmp_path, encoder="resnet50", gpus=1)
+    assert counts(summary) == (6, 6, 0, 0)
     assert "PyTorch cannot use the GPU of node" in caplog.text
     servers.wait_until(lambda: not waiting.present("GPU"), "the node to leave")
 

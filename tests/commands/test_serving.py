@@ -4,12 +4,14 @@ import base64
 import os
 import subprocess
 import sys
+import venv
 from contextlib import contextmanager, suppress
 
 import mlflow
 import pandas as pd
 import pytest
 import requests
+from support.environments import lend
 from support.libraries import BAKING
 from support.samples import ball
 
@@ -33,11 +35,11 @@ def lexicon(tmp_path_factory):
 @pytest.fixture(scope="module")
 def environment(lexicon, tmp_path_factory):
     """Made as MLflow makes one: pip reads requirements.txt from inside the model's folder."""
-    subprocess.run(
-        [sys.executable, "-m", "venv", folder := tmp_path_factory.mktemp("e")], check=True
-    )
-    install = [folder / "bin/pip", "install", "--quiet", "--no-compile", "-r", "requirements.txt"]
-    subprocess.run(install, cwd=lexicon, check=True)
+    venv.create(folder := tmp_path_factory.mktemp("e"), symlinks=True)
+    lend("groupcap", folder)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--quiet"]
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    subprocess.run([*pip, "-r", "requirements.txt"], cwd=lexicon, env=env, check=True)
     assert not list(folder.glob("lib/*/site-packages/torch"))
     return folder
 
@@ -61,7 +63,7 @@ def serving(environment, model, folder, **settings):
 
     command += ["--host", "127.0.0.1", "--port", port]
     with servers.process(command, log := folder / "log", env=env, cwd=folder) as server:
-        servers.wait_until(is_up, "the server", 180)
+        servers.wait_until(is_up, "the server")
         yield ask
 
 

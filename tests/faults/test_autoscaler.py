@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import contextmanager
 
+import psutil
 import pytest
 import torch
 from ray.util.state import list_actors
@@ -30,11 +31,20 @@ def nodes_that_ran(head, kind):
     return {actor.node_id for actor in actors if kind in actor.class_name and actor.pid}
 
 
+@pytest.mark.parametrize("night", [260], indirect=True)  # photos that are worth two nodes
 def test_a_submitted_night_gets_its_nodes_and_the_rows_of_a_local_run(night):
     command = [sys.executable, servers.ROOT / "cluster/submit.py", *night.arguments()]
+    night.hold_back()
     with cold_cluster(night, CPU_NODE, CPU_NODE) as head:
         env = os.environ | {"RAY_API_SERVER_ADDRESS": head.jobs_api}
         with servers.process(command, log := night.scratch / "log", env=env) as run:
+
+            def both_are_reading():
+                assert run.poll() is None, log.read_text()
+                return len(night.readers(psutil.Process(head.pid).children(recursive=True))) == 2
+
+            servers.wait_until(both_are_reading, "the second node")
+            night.go_on()
             assert run.wait(400) == 0, log.read_text()
         assert len(nodes_that_ran(head, "CpuEncoder")) == 2
     assert "waiting up to 1200 seconds for the cluster to get 1 CPU" in log.read_text()
@@ -50,9 +60,9 @@ def test_gpus_are_asked_for_from_none_and_the_first_one_starts_the_work(night):
 
 
 def test_a_job_says_what_it_waited_for_in_vain(night):
-    night.env["GROUPCAP_STALL_SECONDS"] = "8"
+    night.env["GROUPCAP_STALL_SECONDS"] = "2"
     with cold_cluster(night, {"CPU": 0, "disks": 1}):
-        said = "waited 8 seconds for 1 CPU and 1 GPU, but the cluster has 0 CPUs and 0 GPUs"
+        said = "waited 2 seconds for 1 CPU and 1 GPU, but the cluster has 0 CPUs and 0 GPUs"
         night.assert_refused(night.run("--gpus", 1), said)
 
 

@@ -44,8 +44,8 @@ def test_the_stack_serves_on_loopback_a_stopped_job_fails_and_nothing_is_left(
             job = log.read_text().partition("submitted ")[2].split()[0]
             stop = [servers.BIN / "ray", "job", "stop", job]
             subprocess.check_call(stop, **options)
-            assert (run.wait(60), log.read_text().splitlines()[-1]) == (1, f"{job}: STOPPED")
+            assert (run.wait(300), log.read_text().splitlines()[-1]) == (1, f"{job}: STOPPED")
     finally:
         subprocess.check_call([*stack, "stop"])
-    _, alive = psutil.wait_procs(started, timeout=10)
+    _, alive = psutil.wait_procs(started, timeout=60)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []

@@ -14,7 +14,7 @@ from cluster.local.servers import ROOT
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("trigger", ["/200.jpg", "/captions-00000.parquet"])
+@pytest.mark.parametrize("trigger", ["/30.jpg", "/captions-00000.parquet"])
 def test_s3_answers_503_for_a_while(night, trigger):
     began = []
 
@@ -30,11 +30,13 @@ def test_s3_answers_503_for_a_while(night, trigger):
 
 @pytest.mark.parametrize(("fault", "message"), [(HANG_UP, "no answer from"), (500, "Internal|500")])
 def test_s3_goes_away(night, fault, message):
-    with night.started() as run:
-        night.await_features()
+    night.shorten("storage.retries.OUTAGE_SECONDS", 2)
+    with night.part_way() as run:
         night.proxy.fault = lambda method, path: fault
-        night.assert_refused(night.finished(run, 180), message)
+        night.go_on()
+        night.assert_refused(night.finished(run), message)
     night.proxy.fault = lambda method, path: None
+    night.shorten_lease()
     night.assert_unbroken(night.run())
 
 
@@ -65,7 +67,8 @@ def test_a_night_needs_no_more_than_the_policy_allows(night):
 
 
 def test_one_object_that_always_fails_costs_only_itself(night):
-    night.proxy.fault = lambda method, path: 500 if path.endswith("/200.jpg") else None
+    night.shorten("storage.retries.OUTAGE_SECONDS", 2)
+    night.proxy.fault = lambda method, path: 500 if path.endswith("/30.jpg") else None
     assert night.run().summary["failures"] == {"not_an_image": 3, "unreachable": 1}
     night.proxy.fault = lambda method, path: None
     night.assert_unbroken(night.run())
@@ -75,7 +78,7 @@ def test_one_object_that_always_fails_costs_only_itself(night):
 def test_a_disk_is_full(night, tmp_path, what):
     """The small disk is a tmpfs that only the job can see."""
     (disk := tmp_path / "disk").mkdir()
-    size = {"store": "256k", "out": "8k", "TMPDIR": "16k"}[what]
+    size = {"store": "64k", "out": "8k", "TMPDIR": "16k"}[what]
     mount = f'mount -t tmpfs -o size={size} none {disk} && exec "$@"'
     before = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
     if subprocess.run([*before, "true"], capture_output=True, check=False).returncode:

@@ -55,7 +55,23 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         with suppress(ConnectionError):
             self.end_headers()
+            if self.command == "GET" and self.server.is_slow(unquote(self.path)):
+                content = self.trickle(content)
             self.wfile.write(b"" if self.command == "HEAD" else content)
+
+    def trickle(self, content):
+        """Send a byte a second, so that no client times out, and return what is left to send."""
+        self.server.waiting.add(port := self.client_address[1])
+        try:
+            while content and not self.server.hurry.wait(1):
+                self.wfile.write(content[:1])
+                content = content[1:]
+        finally:
+            self.server.waiting.discard(port)
+        if self.server.fault(self.command, unquote(self.path)):  # it began meanwhile
+            self.close_connection = True
+            return b""
+        return content
 
     def signature_fault(self):
         if signed := re.search(
@@ -82,13 +98,16 @@ def s3_proxy(upstream_port):
     """Set `fault` to a function of method and path that gives None, a status or a named fault.
 
     With `region` set, it redirects requests signed for another, as AWS does. `has_expired` is a
-    function of a request's access key.
+    function of a request's access key. A download whose path `is_slow` does not finish until the
+    event `hurry` is set, and `waiting` has the clients' ports of such downloads.
     """
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.upstream_port, server.requests = upstream_port, Counter()
         server.fault = lambda method, path: None
         server.region, server.has_expired = None, lambda access_key: False
+        server.is_slow, server.hurry, server.waiting = lambda path: False, threading.Event(), set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
+        server.hurry.set()
         server.shutdown()
