@@ -15,6 +15,7 @@ from groupcap.errors import InputError
 from groupcap.groups import CAPTION_SCHEMA, REFINES, added_columns
 from groupcap.results.published import Published
 from groupcap.review.paths import Paths
+from groupcap.searches.queries import may_identify
 
 BINS = 10
 _SHOWN_TARGETS, _SHOWN_REFERENCES = 20, 15
@@ -122,6 +123,11 @@ def read_contents(output: Published, most: int) -> tuple[Overview, list[Card]]:
         cards += [Card.of(row, images[row["group_id"]], row.get(query)) for row in chosen]
     if overview.statuses and not cards:
         raise InputError(f"{output.folder} has lost its _sample/, which names the photos to show")
+    if query != REFINES:  # a page may be mailed, and a search's caption has its query in it
+        overview.captions = Counter(
+            {t: n for t, n in overview.captions.items() if not may_identify(t)}
+        )
+        cards = [card for card in cards if not may_identify(card.query or "")]
     return overview, cards
 
 

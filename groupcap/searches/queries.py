@@ -18,6 +18,11 @@ def key_of(query: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", query).lower().split())
 
 
+def may_identify(query: str) -> bool:
+    """Whether it has a phone number or an email address."""
+    return bool("@" in (key := key_of(query)) or _PHONE.search(key))
+
+
 def may_be_refined(key: str) -> bool:
     """Not spam, a wildcard, search syntax or a long text; nor a phone number or an address."""
     if len(key) > MOST_CHARACTERS or len(words := key.split()) > MOST_WORDS:

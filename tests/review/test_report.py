@@ -169,8 +169,10 @@ def test_a_click_log_is_shown_by_query_with_clicked_beside_passed_over(page, tmp
         for n in range(6)
         for name in names
     ]
+    rows += [row | {"query": query} for row in rows[:4] for query in ("a@b.org", "555 123 4567")]
     library.caption(write_jsonl(tmp_path / "shop/log.jsonl", rows))
     page.goto(Path(groupcap.report(library.out).out).as_uri())
+    assert not re.search("a@b|555 123", page.content())
     expect(page.locator(".refinement p")).to_contain_text("red ball 6 users; clicked 2.0 times")
     shown = page.locator(".refinement img").evaluate_all("all => all.map(i => i.alt.slice(7))")
     assert (sorted(shown[:2]), sorted(shown[2:])) == (names[:2], names[2:])

@@ -87,10 +87,3 @@ def _reason(error: Exception) -> str:
         output = (error.stderr or error.stdout or "").strip()
         return output.splitlines()[-1] if output else f"exit status {error.returncode}"
     return str(error)
-
-
-if __name__ == "__main__":
-    try:
-        ensure()
-    except RunError as failure:
-        sys.exit(str(failure))
