@@ -22,7 +22,7 @@ import torch
 import torchvision
 from PIL import Image
 
-from groupcap.captioners.network.architecture import Architecture
+from groupcap.captioners.network.network import Architecture
 from groupcap.encoders.backbones import build_backbone
 from groupcap.encoders.cuda import BATCHES_AT_ONCE, HalfEngine
 from groupcap.encoders.encoder import BALANCED, RESNET50, SIGLIP

@@ -23,8 +23,7 @@ import shapefile
 import shapely
 from shapely import Geometry
 
-from groupcap.albums.places.borders import DISPUTED, ZONES
-from groupcap.albums.places.outlines import OUTLINES, SHIPPED, Kind
+from groupcap.albums.places.outlines import DISPUTED, OUTLINES, SHIPPED, ZONES, Kind
 from vocabulary import towns
 
 LISTED = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))

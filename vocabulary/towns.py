@@ -14,8 +14,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from groupcap.albums.places.borders import DISPUTED, country_at
 from groupcap.albums.places.gazetteer import SHIPPED, TOWNS
+from groupcap.albums.places.outlines import DISPUTED, country_at
 
 # Countries whose regions people name when they say where they were, and such regions elsewhere.
 WITH_REGIONS = {"AT", "AU", "CA", "CN", "DE", "ES", "FR", "GB", "IN", "IT", "JP", "MX", "US"}

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from groupcap.captioners.lexicon.shots import shots_of
+from groupcap.captioners.lexicon.naming import shots_of
 
 Floats = NDArray[np.float32]
 

@@ -17,8 +17,7 @@ from groupcap.albums.sampling import Album
 from groupcap.apps import icloud
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
-from groupcap.inputs.file_kinds import RAW
-from groupcap.inputs.photo_folder import UNREADABLE, count_skipped, files_in
+from groupcap.inputs.photo_folder import RAW, UNREADABLE, count_skipped, files_in
 from groupcap.inputs.rows import (
     IMAGE_COLUMNS,
     GroupRows,

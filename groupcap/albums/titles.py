@@ -1,4 +1,4 @@
-"""Put a subject, a place and a time together, and give each of an owner's albums its own title."""
+"""Put a subject, a place and a time into a title that no sibling has, and into a summary."""
 
 import itertools
 import re
@@ -10,8 +10,10 @@ from groupcap.albums.occasions.catalogue import COLLECTION, HOLIDAY
 from groupcap.albums.places.locating import Place
 from groupcap.albums.subjects import Subject
 from groupcap.albums.times import Time
-from groupcap.captioners.choice import first_free
+from groupcap.albums.wording import listing
+from groupcap.captioners.describe import first_free
 from groupcap.captioners.wording import content
+from groupcap.progress import counted
 
 _LONGEST = 44  # characters, unless more are needed to tell albums apart
 _LONGEST_PLACE = 52  # rather than leave the place out
@@ -129,3 +131,25 @@ def told_apart(
     titles = first_free((options(*choices[n]) for n in open_ones), filter(None, settled))
     of_original |= zip((identities[n] for n in open_ones), titles, strict=True)
     return [title or of_original[each] for title, each in zip(settled, identities, strict=True)]
+
+
+# ---- One plain sentence about an album, made only of what is known.
+
+_COUNT = re.compile(r"([\d,]+) photos?")
+
+
+def summary(photos: int, when: str, place: Place | None, themes: Sequence[str]) -> str:
+    """As in "46 photos over three days in Rome: ruins, fountains and pasta." """
+    where = f"{place.link} {place.name}" if place else ""
+    start = " ".join(filter(None, [counted(photos, "photos"), when, where]))
+    return f"{start}: {listing(themes)}." if themes else f"{start}."
+
+
+def count_in(text: str | None) -> int:
+    found = _COUNT.match(text or "")
+    return int(found[1].replace(",", "")) if found else 0
+
+
+def recounted(text: str, photos: int) -> str:
+    """An album can grow with no change to its sample, and then nothing else is worked out again."""
+    return _COUNT.sub(counted(photos, "photos"), text, 1)

@@ -20,14 +20,11 @@ from groupcap.albums.names import place_in, read_name
 from groupcap.albums.occasions.recognition import Sighting, recogniser
 from groupcap.albums.places.gazetteer import gazetteer, with_article
 from groupcap.albums.places.home import Home
-from groupcap.albums.places.landmarks import with_capitals, without_doubtful_landmarks
 from groupcap.albums.places.locating import Place, around_home, places_of
-from groupcap.albums.places.sight import country_by_sight
-from groupcap.albums.summary import count_in, summary
-from groupcap.albums.times import Time, duration, time_of
-from groupcap.albums.titles import Parts, told_apart
+from groupcap.albums.places.sight import country_by_sight, with_capitals, without_doubtful_landmarks
+from groupcap.albums.times import Time, duration, time_of, time_of_years, within_years
+from groupcap.albums.titles import Parts, count_in, summary, told_apart
 from groupcap.albums.wording import in_a_sentence, title_case
-from groupcap.albums.years import time_of_years, within_years
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.wording import content
 from groupcap.groups import CONFIRMED

@@ -26,19 +26,17 @@ from groupcap.storage.scratch import Scratch, batched, open_scratch
 from groupcap.storage.staging import open_staging
 from groupcap.store.speeds import store_for
 from groupcap.summaries import BuildSummary
-from groupcap.training.dataset.corpus import Corpus
-from groupcap.training.dataset.folder import DATASET_FILES, Dataset
+from groupcap.training.dataset.folder import DATASET_FILES, Dataset, lacking, why_no_group
 from groupcap.training.dataset.grouping import (
     PARSED_SCHEMA,
+    Corpus,
     find_pools,
     parse_products,
     parse_table,
     words_said,
 )
 from groupcap.training.dataset.labelled import dataset_of
-from groupcap.training.dataset.pools import fixed_examples
-from groupcap.training.dataset.shortfalls import lacking, why_no_group
-from groupcap.training.dataset.splits import SPLITS, Splitter
+from groupcap.training.dataset.pools import SPLITS, Splitter, fixed_examples
 from groupcap.training.parser import spacy_model
 
 _CAPTIONS_A_BLOCK = 1000

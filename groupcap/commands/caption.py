@@ -10,11 +10,9 @@ from groupcap.inputs.options import ReadOptions
 from groupcap.job.captioning import run_captioning
 from groupcap.options import CaptionOptions
 from groupcap.progress import Stopwatch
-from groupcap.results.captions import CAPTION_FILES
-from groupcap.results.published import Published
+from groupcap.results.published import CAPTION_FILES, Published
 from groupcap.results.single_file import is_file_name
-from groupcap.review.decisions import Decision
-from groupcap.review.kept import read_kept
+from groupcap.review.decisions import Decision, read_kept
 from groupcap.review.notebook import CaptionResult, with_photos
 from groupcap.review.sheet import Sheet
 from groupcap.review.upgrade import kept_before_decisions

@@ -12,7 +12,7 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.store.speeds import store_for
 from groupcap.summaries import EvaluateSummary
-from groupcap.training.scores import meteor, metrics
+from groupcap.training.scores import metrics
 from groupcap.training.scores.intervals import intervals
 
 
@@ -27,10 +27,10 @@ def evaluate(options: EvaluateOptions) -> EvaluateSummary:
     result = caption_labelled(source, resolved, feature_store, policy)
     captions, labels = result.captions, result.labels
     scores, left_out = metrics.score(captions, labels), {}
-    if reason := meteor.why_unavailable():
+    if reason := metrics.why_unavailable():
         left_out["meteor"] = reason
     else:
-        scores["meteor"] = meteor.meteor(captions, labels)
+        scores["meteor"] = metrics.meteor(captions, labels)
     return EvaluateSummary(
         **asdict(result.counts),
         model=resolved.name,

@@ -2,8 +2,7 @@
 
 from groupcap.captioners.base import GroupBatch
 from groupcap.captioners.direct import Photos, look_at
-from groupcap.captioners.network.captioner import TrainedCaptioner
-from groupcap.captioners.network.explanation import Explanation, explained
+from groupcap.captioners.network.captioner import Explanation, TrainedCaptioner, explained
 from groupcap.commands.models import resolve_model
 from groupcap.errors import InputError
 from groupcap.photos.policy import ReadPolicy, hosts_in_environment

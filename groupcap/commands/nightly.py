@@ -16,8 +16,8 @@ from groupcap.job.captioning import run_captioning
 from groupcap.options import NightlyOptions
 from groupcap.progress import Stopwatch, log
 from groupcap.results import nights
-from groupcap.results.captions import CAPTION_FILES
-from groupcap.review.kept import read_kept
+from groupcap.results.published import CAPTION_FILES
+from groupcap.review.decisions import read_kept
 from groupcap.review.upgrade import kept_before_decisions
 from groupcap.storage import files
 from groupcap.storage.staging import check_folder, open_staging

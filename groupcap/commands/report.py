@@ -11,11 +11,9 @@ from groupcap.progress import Stopwatch
 from groupcap.results import nights
 from groupcap.results.published import Published
 from groupcap.results.single_file import is_file_name
-from groupcap.review.contents import read_contents, read_queries
-from groupcap.review.page import photos_wanted, render
-from groupcap.review.paths import Paths
+from groupcap.review.contents import Paths, read_contents, read_queries
+from groupcap.review.page import photos_wanted, render, thumbnails
 from groupcap.review.sheet import Sheet
-from groupcap.review.thumbnails import thumbnails
 from groupcap.storage import files
 from groupcap.summaries import ReportSummary
 

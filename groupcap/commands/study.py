@@ -25,7 +25,7 @@ from groupcap.summaries import StudySummary
 from groupcap.training.dataset.folder import Dataset
 from groupcap.training.recipe import Recipe, run_config, run_key
 from groupcap.training.scores.metrics import score
-from groupcap.training.study import plan, plots, tables
+from groupcap.training.study import plan, tables
 from groupcap.training.study.estimates import Estimates
 from groupcap.training.study.plan import Trial
 from groupcap.training.study.trial import Outcome
@@ -111,8 +111,8 @@ def _results(estimates: Estimates, policy: ReadPolicy) -> dict[str, bytes]:
     return {
         "study.md": tables.markdown(estimates).encode(),
         "scores.csv": scores.getvalue().to_pybytes(),
-        "figure5.png": plots.attention_figure(estimates.runs[plan.FULL][0].illustrations, policy),
-        "figure7.png": plots.noise_figure(estimates),
+        "figure5.png": tables.attention_figure(estimates.runs[plan.FULL][0].illustrations, policy),
+        "figure7.png": tables.noise_figure(estimates),
     }
 
 

@@ -18,8 +18,7 @@ from groupcap.store.lookup import as_mentions
 from groupcap.store.speeds import store_for
 from groupcap.summaries import TrainSummary
 from groupcap.training.data import spread
-from groupcap.training.dataset.folder import Dataset
-from groupcap.training.dataset.shortfalls import lacking
+from groupcap.training.dataset.folder import Dataset, lacking
 from groupcap.training.recipe import Recipe, run_config, run_key
 
 

@@ -1,14 +1,15 @@
 """The encoders' networks in PyTorch, from uint8 pixels to features. They are for GPUs."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from groupcap.encoders.encoder import Encoder
-from groupcap.encoders.merging_layers import MergingTrunk
 
 
 class Normalise(nn.Module):
@@ -71,3 +72,56 @@ def _load_tower(net: nn.Module, weights: Path, prefix: str) -> None:
 
 
 _BUILDERS = {"resnet50": _resnet50, "siglip": _siglip}
+
+
+# ---- SigLIP's trunk with token merging, in PyTorch and for batches. See `graphs/transformer.py`.
+
+
+class MergingTrunk(nn.Module):
+    """Tokens are (batch, tokens, width), and `patches` (batch, tokens, 1)."""
+
+    def __init__(self, tower: Any, merges: int) -> None:
+        super().__init__()
+        self.layers, self.norm, self.head = tower.encoder.layers, tower.post_layernorm, tower.head
+        self.merges = merges
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        patches = torch.ones_like(tokens[..., :1])
+        for layer in self.layers:
+            change, keys, importance = _attend(layer.self_attn, layer.layer_norm1(tokens), patches)
+            count = min(self.merges, tokens.size(1) // 3)
+            tokens, patches = _merged(tokens + change, patches, keys, importance, count)
+            tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
+        head, tokens = self.head, self.norm(tokens)
+        probes, bias = head.probe.expand(len(tokens), -1, -1), patches[..., 0].log()
+        pooled = head.attention(probes, tokens, tokens, key_padding_mask=bias)[0][:, 0]
+        return pooled + head.mlp(head.layernorm(pooled))
+
+
+def _attend(attention: Any, tokens: Tensor, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """What attention adds to each token, and each one's key and importance."""
+    queries, keys, values = (
+        project(tokens).unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+        for project in (attention.q_proj, attention.k_proj, attention.v_proj)
+    )
+    shares = (attention.scale * queries @ keys.mT + patches.log().mT[:, None]).softmax(-1)
+    seen = (shares @ values).transpose(1, 2).flatten(2)
+    importance = (shares.sum(2).float() * values.float().norm(dim=-1)).sum(1)
+    return attention.out_proj(seen), keys.transpose(1, 2).flatten(2), importance
+
+
+def _merged(
+    tokens: Tensor, patches: Tensor, keys: Tensor, importance: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
+    """In float32, since the sums could overflow float16."""
+    keys, vectors, sizes = normalize(keys.float(), dim=-1), tokens.float(), patches.float()
+    likeness, partners = (keys[:, ::2] @ keys[:, 1::2].mT).max(-1)
+    cheapest = ((1 - likeness) * importance[:, ::2]).argsort(stable=True)
+    sums = sizes * torch.cat([vectors, vectors.norm(dim=-1, keepdim=True), sizes**0], -1)
+    even = sums[:, ::2].take_along_dim(cheapest[..., None], 1)
+    joining, targets = even[:, :count], partners.gather(1, cheapest[:, :count])
+    joined = sums[:, 1::2].scatter_add(1, targets[..., None].expand_as(joining), joining)
+    vectors, lengths, sizes = torch.cat([even[:, count:], joined], 1).split(
+        [tokens.size(-1), 1, 1], -1
+    )
+    return (normalize(vectors, dim=-1) * lengths / sizes).to(tokens.dtype), sizes.to(tokens.dtype)

@@ -27,12 +27,12 @@ def converted(encoder: Encoder) -> list[Path]:
 
 
 def _built(encoder: Encoder) -> Iterator[Any]:
-    from groupcap.encoders.graphs import resnet, resnet_int8, siglip
+    from groupcap.encoders.graphs import resnet, siglip
 
     weights = encoder.weights()
     log.info(f"converting {encoder.title} for CPUs, once for this machine; it takes a few seconds")
     if encoder == RESNET50.at(INT8):
-        yield resnet_int8.whole(encoder, weights)
+        yield resnet.whole(encoder, weights)
     else:
         network = resnet if encoder.name == RESNET50.name else siglip
         yield network.stem(encoder, weights)

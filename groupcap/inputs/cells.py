@@ -9,6 +9,8 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+from groupcap import limits
+
 _ROUNDED = re.compile(r"-?\d([.,]\d+)?[Ee]\+\d\d")
 _QUOTED_ITEM = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _LIST = re.compile(rf"\[\s*(?:{_QUOTED_ITEM}(?:\s*,\s*{_QUOTED_ITEM})*+)?\s*\]")
@@ -94,3 +96,18 @@ def _unfolded(cell: Any) -> Any:
             with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
                 return parse(spelling)
     return cell
+
+
+# ---- A query, wherever it comes from. Some work on one grows with the square of its length.
+
+
+class LongQuery(BadCell):
+    pass
+
+
+def query_in(cell: Any) -> str | None:
+    """It is measured before its accents are composed, which is such work."""
+    query = " ".join((text(cell) or "").split())
+    if len(query) > limits.QUERY_CHARACTERS:
+        raise LongQuery(f"has {len(query):,} characters; the limit is {limits.QUERY_CHARACTERS}")
+    return words(query)

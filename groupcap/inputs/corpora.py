@@ -10,14 +10,13 @@ from typing import Any
 
 from groupcap.inputs import cells, parquet
 from groupcap.inputs.columns import CORPUS, PRODUCTS
-from groupcap.inputs.file_kinds import file_kind
 from groupcap.inputs.folders import list_tables
 from groupcap.inputs.options import ReadOptions
-from groupcap.inputs.packs import packed
+from groupcap.inputs.photo_folder import file_kind
 from groupcap.inputs.products import is_attribute, products_in
 from groupcap.inputs.tables import Table, find_table
 from groupcap.inputs.text import read_lines
-from groupcap.inputs.webdataset import find_shards, read_shards
+from groupcap.inputs.webdataset import find_shards, packed, read_shards
 from groupcap.photos.address import ImageRef, locate
 from groupcap.progress import log, silenced
 from groupcap.storage import files

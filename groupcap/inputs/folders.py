@@ -6,8 +6,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from groupcap.errors import InputError
-from groupcap.inputs.file_kinds import file_kind
-from groupcap.inputs.photo_folder import LINKED, UNREADABLE, PhotoFolder, is_photo_kind
+from groupcap.inputs.photo_folder import LINKED, UNREADABLE, PhotoFolder, file_kind, is_photo_kind
 from groupcap.photos.address import IMAGE_SUFFIX
 from groupcap.progress import log
 from groupcap.storage import files

@@ -10,7 +10,7 @@ from groupcap.errors import InputError
 from groupcap.groups import REFINES, Group
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
-from groupcap.inputs.query import query_in
+from groupcap.inputs.cells import query_in
 from groupcap.inputs.rows import IMAGE_COLUMNS, GroupRows, Reading, make_rows, own_columns
 from groupcap.photos.address import ImageRef, locate
 from groupcap.storage import files

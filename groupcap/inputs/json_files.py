@@ -9,7 +9,7 @@ from typing import Any
 
 from groupcap import limits
 from groupcap.errors import InputError
-from groupcap.inputs.records import Record
+from groupcap.inputs.layouts import Record
 from groupcap.inputs.text import too_long
 from groupcap.storage.scratch import gather
 

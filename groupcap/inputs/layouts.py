@@ -1,15 +1,25 @@
 """Where the table is in a CSV file or a sheet: under title rows, or in a corpus with no header."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from groupcap import limits
 from groupcap.errors import InputError
 from groupcap.inputs.columns import Header, Naming, is_header_again
-from groupcap.inputs.records import Record
 from groupcap.photos.address import IMAGE_SUFFIX
 from groupcap.progress import counted, log
+
+# ---- What each format's reader gives: the cells of a table, before their columns have a meaning.
+
+
+class Record(NamedTuple):
+    header: Header
+    values: Sequence[Any] | None  # None for the header itself, which a table with no rows has too
+    place: str  # "line 7", or "row 7"
+
+
+# ---- Where the table is in a CSV file or a sheet: under title rows, or in a corpus with no header.
 
 HEAD_LINES, HEAD_CHARACTERS = 50, 2**18  # within which the header is looked for
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
-from groupcap import sizes
+from groupcap import limits, sizes
 from groupcap.errors import InputError
 from groupcap.inputs import parquet
 from groupcap.inputs.batches import ROWS_A_BATCH, Batch
 from groupcap.inputs.columns import CLICKS, EVENTS, WIDE_GROUPS, Header, Naming, Shape
 from groupcap.inputs.formats import read_records
-from groupcap.inputs.nesting import flattened
 from groupcap.inputs.options import ReadOptions
 from groupcap.progress import silenced
 from groupcap.storage import files
@@ -200,3 +199,25 @@ def _at(uri: str, place: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(f"{uri}, {place}: {error}") from None
+
+
+# ---- Objects in a table's cells, as columns of their own: `event.object.id`.
+
+
+def flattened(header: Header, cells: Sequence[Sequence[Any]]) -> tuple[Header, list[Sequence[Any]]]:
+    """`cells` has a sequence for each column. Fields past the limit on columns are left out."""
+    columns = dict(
+        field
+        for name, values in zip(header, cells, strict=False)
+        for field in _fields(name, values)
+    )
+    names = list(columns)[: limits.COLUMNS]
+    return tuple(names), [columns[name] for name in names]
+
+
+def _fields(name: str, values: Sequence[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
+    if not (objects := [value for value in values if isinstance(value, dict)]):
+        yield name, values
+    for key in list(dict.fromkeys(key for each in objects for key in each))[: limits.COLUMNS]:
+        inner = [value.get(key) if isinstance(value, dict) else None for value in values]
+        yield from _fields(f"{name}.{key}", inner)

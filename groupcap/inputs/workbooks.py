@@ -12,8 +12,7 @@ from typing import IO, Any
 
 from groupcap.errors import InputError
 from groupcap.inputs.columns import Naming
-from groupcap.inputs.layouts import find_layout, table_records, take_head
-from groupcap.inputs.records import Record
+from groupcap.inputs.layouts import Record, find_layout, table_records, take_head
 from groupcap.progress import log
 
 WORKBOOK_BYTES = 512 * 2**20  # unzipped, less its pictures; its distinct texts are held in memory

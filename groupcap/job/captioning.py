@@ -24,21 +24,20 @@ from groupcap.job.deciding import Decided, decide, read_decisions
 from groupcap.job.describing import Describer, Fallback
 from groupcap.job.finishing import Steps, doubtful_images, finish_shards, forecast, shard_inputs
 from groupcap.job.grouping import Groups, make_groups
-from groupcap.job.homes import homes_of_large_owners
 from groupcap.job.images import Images, failure_rows
 from groupcap.job.job import Job, open_job
 from groupcap.job.planning import Planner
 from groupcap.job.previous import DELETED, Previous, match_previous, read_earlier
 from groupcap.job.refining import check_log, load_catalogue, write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
-from groupcap.job.titling import AlbumStep
+from groupcap.job.titling import AlbumStep, homes_of_large_owners
 from groupcap.job.writing import Writer, Written, some_retitled, write_side_table, write_whole
 from groupcap.options import AlbumOptions, Resources
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.results import nights
-from groupcap.results.captions import Tally
 from groupcap.results.nights import History
+from groupcap.results.published import Tally
 from groupcap.review.decisions import KEEP, Decision
 from groupcap.searches.refinements import Refining
 from groupcap.storage.sorted_tables import SortedTable

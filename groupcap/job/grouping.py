@@ -1,12 +1,13 @@
 """Stage: sorted rows -> shards of groups."""
 
 import itertools
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -22,12 +23,12 @@ from groupcap.inputs.columns import LONG_GROUPS, PHOTO_FILES, WIDE_GROUPS, Shape
 from groupcap.inputs.inputs import Input
 from groupcap.inputs.rows import by_group
 from groupcap.job.job import Job, open_small_job
-from groupcap.job.own_columns import own_arrays, unified
 from groupcap.job.reading import Rows, is_read_here, read_rows
 from groupcap.job.sample import Sample, lowest_hashes, lowest_of
 from groupcap.job.shards import Shard, as_tables
 from groupcap.options import AlbumOptions
 from groupcap.progress import Progress
+from groupcap.redaction import redacted
 from groupcap.searches import sessions
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
 from groupcap.store.lookup import MENTIONS
@@ -248,3 +249,52 @@ def _layout(source: Input, rows: Rows, one_owner: bool) -> str | None:
     if source.shape == PHOTO_FILES:
         return "owner/album"
     return "owner column" if "owner" in source.columns else "no owner"
+
+
+# ---- The user's own columns, on their way to the output. Parquet needs one type for each.
+#
+# In a click log, a column of mixed types becomes text. Elsewhere it is refused.
+
+
+def own_arrays(groups: Sequence[Group], may_be_mixed: bool) -> dict[str, pa.Array]:
+    columns = {}
+    for name in groups[0].columns if groups else ():  # a shard's groups all have the same ones
+        values = redacted([group.columns[name] for group in groups])
+        try:
+            columns[name] = pa.array(values)
+        except (pa.ArrowException, OverflowError) as error:
+            if not may_be_mixed:
+                raise _mixed(name, error) from error
+            columns[name] = _as_text(values)
+    return columns
+
+
+def unified(schemas: Iterable[pa.Schema], may_be_mixed: bool) -> pa.Schema:
+    """An object with no fields becomes text too, since Parquet has no such type."""
+    types: dict[str, pa.DataType] = {}
+    for field in itertools.chain.from_iterable(schemas):
+        both = [pa.schema([field]), pa.schema({field.name: types.get(field.name, pa.null())})]
+        try:
+            types[field.name] = pa.unify_schemas(both[::-1], promote_options="permissive").types[0]
+        except pa.ArrowException as error:
+            if not may_be_mixed:
+                raise _mixed(field.name, error) from error
+            types[field.name] = pa.string()
+    return pa.schema({n: pa.string() if "struct<>" in str(t) else t for n, t in types.items()})
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """One shard's columns, in the types that `unified` gave."""
+    for number, field in enumerate(table.schema):
+        if schema.field(field.name).type == pa.string() != field.type:
+            table = table.set_column(number, field.name, _as_text(table[number].to_pylist()))
+    return pa.concat_tables([schema.empty_table(), table], promote_options="permissive")
+
+
+def _as_text(values: Iterable[Any]) -> pa.Array:
+    texts = (v if v is None or isinstance(v, str) else json.dumps(v, default=str) for v in values)
+    return pa.array(texts, pa.string())
+
+
+def _mixed(column: str, error: Exception) -> InputError:
+    return InputError(f"the values of column {column} are not of one type: {error}")

@@ -16,8 +16,7 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, counted, log
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
-from groupcap.store.extract import ImagesToRead, Reader, in_blocks
-from groupcap.store.guard import SourceGuard
+from groupcap.store.extract import ImagesToRead, Reader, in_blocks, read_again
 from groupcap.store.lookup import (
     FAILURES,
     FOUND,
@@ -27,9 +26,8 @@ from groupcap.store.lookup import (
     Lookup,
     Totals,
 )
-from groupcap.store.stale import read_again
 from groupcap.store.table import OUTCOME_SCHEMA, FeatureStore, Snapshot
-from groupcap.store.writer import StoreWriter
+from groupcap.store.writer import SourceGuard, StoreWriter
 from groupcap.summaries import ImageCounts
 
 _EXAMPLES = 5

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from groupcap import sizes
 from groupcap.options import Resources
 from groupcap.runtime.workers import Workers, is_cluster_given
-from groupcap.storage.sorted_tables import WorkFolder
-from groupcap.storage.work import local_work_folder, shared_work_folder
+from groupcap.storage.sorted_tables import WorkFolder, local_work_folder, shared_work_folder
 from groupcap.store.table import FeatureStore
 
 

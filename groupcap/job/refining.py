@@ -34,8 +34,14 @@ from groupcap.results.published import read_side_file
 from groupcap.searches.candidates import Vocabulary
 from groupcap.searches.catalogue import PRODUCTS, read_catalogue
 from groupcap.searches.ordinary import Ordinary
-from groupcap.searches.pools import Pool, count_users, pooled, pull_of_positions
-from groupcap.searches.queries import key_of, may_be_refined
+from groupcap.searches.pools import (
+    Pool,
+    count_users,
+    key_of,
+    may_be_refined,
+    pooled,
+    pull_of_positions,
+)
 from groupcap.searches.refinements import Refiner, Refining, evidence_row, query_rows
 from groupcap.searches.sessions import LAST_POSITION, user_columns
 from groupcap.storage import files

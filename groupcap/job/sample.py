@@ -12,8 +12,8 @@ from groupcap.errors import InputError
 from groupcap.groups import WEIGHTS
 from groupcap.job.shards import SIDES, OpenShard, rows_for
 from groupcap.photos.address import stored_addresses
-from groupcap.results.captions import SAMPLED_GROUPS
 from groupcap.results.nights import Night
+from groupcap.results.published import SAMPLED_GROUPS
 from groupcap.storage.sorted_tables import SortedTable
 
 _MOST_IMAGES = 200_000

@@ -1,8 +1,10 @@
 """A shard's captions, features and facts -> its albums' titles, places and highlights."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,18 @@ import pyarrow as pa
 
 from groupcap.albums.moments import Moment, moments_of
 from groupcap.albums.notes import Note
-from groupcap.albums.places.home import Home
-from groupcap.albums.sampling import owner_of
+from groupcap.albums.places.home import Home, coarse
+from groupcap.albums.sampling import MOST_SIBLINGS, is_first_set, owner_of
+from groupcap.albums.times import years_named
 from groupcap.albums.titling import SeenAlbum, Titler
-from groupcap.albums.years import years_named
 from groupcap.groups import CONFIRMED, DESCRIBED_SCHEMA, SIBLINGS
 from groupcap.job.describing import blocks_of_siblings
-from groupcap.job.shards import OpenShard
+from groupcap.job.images import Images
+from groupcap.job.job import Job
+from groupcap.job.shards import GROUPS, OpenShard, Shard
 from groupcap.photos.tags import Position, Tags
 from groupcap.review.decisions import title_in
+from groupcap.storage.sorted_tables import Range
 from groupcap.store.table import Snapshot
 
 _QUALITY = ["brightness", "contrast", "sharpness"]
@@ -123,3 +128,37 @@ def add_moments(albums: list[Album], snapshot: Snapshot) -> None:
 
 def _readable(album: Album) -> list[tuple[str, int]]:
     return [(name, row) for name, row in album["sample"] if row is not None]
+
+
+# ---- Stage: the homes of owners with too many albums for one set of siblings.
+#
+# Any other owner's home is found while its albums are titled, since one task has them all.
+
+
+def homes_of_large_owners(job: Job, shards: Sequence[Shard], images: Images) -> dict[str, Home]:
+    if sum(map(len, shards)) <= MOST_SIBLINGS:
+        return {}
+    if not (large := set[str | None]().union(*job.workers.map(_large_owners, shards))):
+        return {}
+    albums: dict[str, list[list[Moment]]] = defaultdict(list)
+    found = (shard.part_of(images.found) for shard in shards)
+    for some in job.workers.map(partial(_visits, images.snapshot, large), shards, found):
+        for owner, moments in some:
+            albums[owner].append(moments)
+    return {owner: Home.of(each) for owner, each in albums.items()}
+
+
+def _large_owners(shard: Shard) -> set[str | None]:
+    sets = shard.groups.read(GROUPS)[SIBLINGS].drop_null().unique().to_pylist()
+    return {owner_of(each) for each in sets if not is_first_set(each)}
+
+
+def _visits(
+    snapshot: Snapshot, owners: set[str | None], shard: Shard, found: Range
+) -> list[tuple[str, list[Moment]]]:
+    opened = OpenShard.read(shard, found)
+    opened = opened.where(
+        [owner_of(each) in owners for each in opened.groups[SIBLINGS].to_pylist()]
+    )
+    add_moments(albums := albums_of(opened), snapshot)
+    return [(owner_of(album[SIBLINGS]) or "", coarse(album["moments"])) for album in albums]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groupcap import sizes
-from groupcap.albums.summary import recounted
+from groupcap.albums.titles import recounted
 from groupcap.groups import (
     ADDED_SCHEMA,
     CAPTION_SCHEMA,
@@ -22,15 +22,14 @@ from groupcap.groups import (
     Status,
     with_added_columns,
 )
-from groupcap.job.grouping import OWN_COLUMNS
+from groupcap.job.grouping import OWN_COLUMNS, conformed
 from groupcap.job.job import Job
-from groupcap.job.own_columns import conformed
 from groupcap.job.planning import Plan
 from groupcap.job.previous import DIGESTS
 from groupcap.job.sample import Sample
 from groupcap.job.shards import rows_for
 from groupcap.results import nights
-from groupcap.results.captions import examples_of, file_name
+from groupcap.results.published import examples_of, file_name
 from groupcap.storage.sorted_tables import NO_ROWS, Range, Run, SortedTable, WorkFolder
 from groupcap.storage.staging import Staging, StagingArea
 

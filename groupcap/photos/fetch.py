@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import re
 import stat
 import threading
 import uuid
@@ -10,16 +11,38 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from groupcap import limits
 from groupcap.errors import RunError
 from groupcap.photos.address import FORBIDDEN, is_local, is_web
 from groupcap.photos.failures import ImageError, Reason
-from groupcap.photos.members import Member, member_at
 from groupcap.photos.policy import ReadPolicy
 from groupcap.photos.web import Fetched, WebClient
 from groupcap.redaction import has_hash
 from groupcap.storage import aws, files, retries, s3
+
+# ---- The address of an image inside an archive, which one request for a range of bytes can read.
+
+_MEMBER = re.compile(r"(.+\.tar)/bytes=(\d{1,15})-(\d{1,15})/.+", re.DOTALL | re.IGNORECASE)
+
+
+class Member(NamedTuple):
+    archive: str
+    start: int
+    end: int  # just past its last byte
+
+    def address(self, name: str) -> str:
+        """It lies under the archive's own, so that `forget` takes the archive as a folder."""
+        return f"{self.archive}/bytes={self.start}-{self.end}/{name.rpartition('/')[2]}"
+
+
+def member_at(address: str) -> Member | None:
+    found = _MEMBER.fullmatch(address)
+    return Member(found[1], int(found[2]), int(found[3])) if found else None
+
+
+# ---- Fetch images' bytes from disk, S3 and the web, with many requests in flight.
 
 IN_FLIGHT = 64  # requests at once, in each process
 

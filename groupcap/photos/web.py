@@ -17,8 +17,7 @@ from yarl import URL
 
 from groupcap import limits
 from groupcap.photos.failures import ImageError, Reason
-from groupcap.photos.hosts import is_public
-from groupcap.photos.policy import ReadPolicy
+from groupcap.photos.policy import ReadPolicy, is_public
 
 AGENT = "groupcap"
 BACKOFF_SECONDS = (0.5, 2.0)  # before the second and third attempts

@@ -1,7 +1,12 @@
 """A model in MLflow's `pyfunc` form, which `mlflow.pyfunc.load_model` and its servers can run."""
 
+import base64
+import hashlib
+import importlib.metadata
 import os
+import re
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +18,13 @@ from mlflow.models import ModelSignature
 from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Schema
 
+import groupcap
 from groupcap import __version__, limits
 from groupcap.captioners.direct import LoadedModel, checked_query
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError
 from groupcap.options import SpeedOptions
 from groupcap.photos.policy import ReadPolicy, hosts_in_environment
-from groupcap.registry.wheel import write_wheel
 from groupcap.store.memory import MemoryStore
 from groupcap.store.speeds import store_for
 
@@ -128,3 +133,41 @@ def save_pyfunc(model: Model, folder: Path) -> None:
 def load_pyfunc(path: str) -> _Pyfunc:
     """Load a saved model for MLflow, which calls this as `groupcap.registry._load_pyfunc`."""
     return _Pyfunc(Model.read(path, path))
+
+
+# ---- groupcap itself as a wheel, which a registered model carries because no index has it.
+
+_PACKAGE = Path(groupcap.__file__).parent
+_NOT_NEEDED = {"__pycache__", "demo_albums"}
+_WHEEL = "Wheel-Version: 1.0\nGenerator: groupcap\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def write_wheel(folder: Path) -> Path:
+    """Of the code that is running, with the requirements that it was installed with."""
+    version, contents = groupcap.__version__, {}
+    for path in sorted(filter(Path.is_file, _PACKAGE.rglob("*"))):
+        if _NOT_NEEDED.isdisjoint((name := path.relative_to(_PACKAGE.parent)).parts):
+            contents[name.as_posix()] = path.read_bytes()
+    about = f"groupcap-{version}.dist-info"
+    fields = ["Metadata-Version: 2.4", "Name: groupcap", f"Version: {version}"]
+    fields += ["License-Expression: MIT", "Requires-Python: >=3.11,<3.15"]
+    fields += [f"Requires-Dist: {each}" for each in _requirements()]
+    contents[f"{about}/METADATA"] = "".join(f"{field}\n" for field in fields).encode()
+    contents[f"{about}/WHEEL"] = _WHEEL.encode()
+    record = [f"{name},sha256={_digest(each)},{len(each)}\n" for name, each in contents.items()]
+    contents[f"{about}/RECORD"] = "".join([*record, f"{about}/RECORD,,\n"]).encode()
+    folder.mkdir(exist_ok=True)
+    with zipfile.ZipFile(path := folder / f"groupcap-{version}-py3-none-any.whl", "w") as wheel:
+        for member, content in contents.items():
+            wheel.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return path
+
+
+def _requirements() -> list[str]:
+    """Without those of the extras."""
+    listed = importlib.metadata.requires("groupcap") or []
+    return [each for each in listed if not re.search(r"\bextra\s*==", each)]
+
+
+def _digest(content: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")

@@ -1,16 +1,19 @@
-"""Read a folder of captions that a job has published."""
+"""The output folder of a captioning job: its files, what a summary says of it, and reading it."""
 
 import gzip
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from groupcap import limits
 from groupcap.errors import InputError
-from groupcap.groups import CAPTION_SCHEMA, RESULT_SCHEMA, added_columns
+from groupcap.groups import CAPTION_SCHEMA, RESULT_SCHEMA, Status, added_columns
 from groupcap.storage import files
 from groupcap.storage.staging import SUCCESS
 
@@ -73,3 +76,52 @@ def read_side_file(uri: str) -> Iterator[dict[str, Any]]:
 def _files(folder: str, suffix: str) -> list[str]:
     names = sorted(entry.path for entry in files.children(folder)[0])
     return [f"{folder}/{n}" for n in names if n.endswith(suffix) and not n.startswith((".", "_"))]
+
+
+# ---- The output folder of a captioning job.
+
+CAPTION_FILES = re.compile(
+    r"captions-\d{5}\.parquet|_run\.json|_report\.html"
+    r"|_(failures|queries|evidence|clicks|deleted|inputs|sample)/part-\d{5}\.jsonl\.gz"
+)
+
+SAMPLED_GROUPS = limits.REPORT_GROUPS  # in `_sample/`
+
+_EXAMPLES = 10
+
+
+@dataclass
+class Tally:
+    """What a summary says of the captions."""
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    doubtful: list[str] = field(default_factory=list)  # among the examples
+    titles: dict[str, str] = field(default_factory=dict)  # of the examples that are albums
+
+    def add(self, statuses: Counter[str], examples: pa.Table) -> None:
+        self.statuses += statuses
+        for row in examples.slice(0, _EXAMPLES - len(self.examples)).to_pylist():
+            self.examples[row["group_id"]] = row["caption"]
+            if row["suggested_title"]:
+                self.titles[row["group_id"]] = row["suggested_title"]
+            if row["status"] != Status.OK:
+                self.doubtful.append(row["group_id"])
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "statuses": dict(self.statuses.most_common()),
+            "examples": self.examples,
+            "doubtful_examples": self.doubtful,
+            "example_titles": self.titles,
+        }
+
+
+def examples_of(captions: pa.Table) -> pa.Table:
+    captioned = captions.select(["group_id", "caption", "status", "suggested_title"])
+    captioned = captioned.filter(captioned["caption"].is_valid())
+    return captioned.take(pa.arange(0, min(_EXAMPLES, len(captioned))))
+
+
+def file_name(number: int) -> str:
+    return f"captions-{number:05}.parquet"

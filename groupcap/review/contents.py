@@ -3,7 +3,9 @@
 import hashlib
 import heapq
 import itertools
+import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,9 +15,36 @@ import pyarrow.compute as pc
 
 from groupcap.errors import InputError
 from groupcap.groups import CAPTION_SCHEMA, REFINES, added_columns
+from groupcap.redaction import redacted
 from groupcap.results.published import Published
-from groupcap.review.paths import Paths
-from groupcap.searches.queries import may_identify
+from groupcap.searches.pools import may_identify
+
+# ---- A page may be mailed, so it says where a photo lies only below the folder that has them all.
+
+
+@dataclass(frozen=True)
+class Paths:
+    root: str | None  # None if no photo is local
+
+    @classmethod
+    def of(cls, addresses: Iterable[str]) -> Self:
+        folders = {each.rpartition("/")[0] or "/" for each in addresses if each.startswith("/")}
+        return cls(os.path.commonpath(folders) if folders else None)
+
+    def short(self, path: str) -> str:
+        """Of a path that is not below a root worth the name, only the last two parts are said."""
+        if not path.startswith("/"):
+            return str(redacted(path))
+        if self.root not in (None, "/") and path.startswith(f"{self.root}/"):
+            return path.removeprefix(f"{self.root}/")
+        return "/".join(path.split("/")[-2:]).lstrip("/")
+
+    def within(self, message: str, path: str) -> str:
+        """A message about that path."""
+        return str(redacted(message.replace(path, self.short(path))))
+
+
+# ---- What a report shows: figures over all of a run's groups, and the photos of a sample of them.
 
 BINS = 10
 _SHOWN_TARGETS, _SHOWN_REFERENCES = 20, 15

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from groupcap.captioners.description import as_html
+from groupcap.captioners.direct import as_html
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import counted, silenced
 from groupcap.results.published import Published
 from groupcap.review.contents import read_contents
-from groupcap.review.thumbnails import thumbnails
+from groupcap.review.page import thumbnails
 from groupcap.summaries import CaptionSummary
 
 if TYPE_CHECKING:

@@ -2,18 +2,26 @@
 
 import base64
 import hashlib
+import io
 import math
+import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from PIL import Image
 
+from groupcap.photos.decoder_process import decode_in_helper
 from groupcap.photos.failures import ImageError
-from groupcap.progress import counted
+from groupcap.photos.fetch import fetch_all
+from groupcap.photos.policy import ReadPolicy
+from groupcap.progress import Progress, counted
 from groupcap.results.published import Published
-from groupcap.review.contents import Card, Overview
-from groupcap.review.paths import Paths
+from groupcap.review.contents import Card, Overview, Paths
+from groupcap.storage.scratch import batched
 
 _HERE = Path(__file__).parent
 
@@ -100,3 +108,43 @@ def render(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+# ---- Small copies of photos, which the page embeds.
+
+_THREADS = min(8, 2 * (os.cpu_count() or 1))
+
+
+def thumbnails(sides: Mapping[str, int], policy: ReadPolicy) -> dict[str, str | ImageError]:
+    """Each photo as a `data:` URL, at most `sides[address]` pixels long, or why it failed."""
+    made: dict[str, str | ImageError] = {}
+    with Progress("fetching", len(sides), "photos") as progress:
+        threads = ThreadPoolExecutor(_THREADS)
+        try:
+            for batch in threads.map(partial(_batch, sides, policy), batched(sides, 16)):
+                made |= batch
+                progress.advance(len(batch))
+        finally:
+            threads.shutdown(cancel_futures=True)
+    return made
+
+
+def _batch(
+    sides: Mapping[str, int], policy: ReadPolicy, addresses: list[str]
+) -> dict[str, str | ImageError]:
+    made: dict[str, str | ImageError] = {}
+    for position, fetched in fetch_all(addresses, policy):
+        address = addresses[position]
+        try:
+            if isinstance(fetched, ImageError):
+                raise fetched
+            made[address] = _inline(fetched.content, sides[address])
+        except ImageError as error:  # a copy, since its traceback holds the photo
+            made[address] = ImageError(error.reason, error.detail)
+    return made
+
+
+def _inline(content: bytes, side: int) -> str:
+    image = Image.fromarray(decode_in_helper(content, side, keep_shape=True).pixels)
+    image.save(small := io.BytesIO(), "WEBP", quality=60, method=2)
+    return f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode()}"

@@ -1,21 +1,22 @@
 """Place the reading and encoding of images: together on each CPU, or CPUs feeding GPUs."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import ray.data
+from ray.data.exceptions import ExecutionTimeoutError
 
 from groupcap.encoders.encoder import INT8, RESNET50, Encoder
 from groupcap.options import Resources
 from groupcap.progress import log
-from groupcap.runtime import gpus, placement, waiting
+from groupcap.runtime import cluster, internals, placement, waiting
 from groupcap.runtime.sharing import SharedFile, require_shared
-from groupcap.runtime.streams import stream
 from groupcap.runtime.threads import tapered
-from groupcap.store.copies import Claim, Claims
-from groupcap.store.extract import ImagesToRead, LazyEngine, Reader
+from groupcap.storage.scratch import batched
+from groupcap.store.extract import Claim, Claims, ImagesToRead, LazyEngine, Reader
 
 _BLOCKS_A_JOB = 20_000  # beyond which blocks grow, since the driver handles each one
 _USUAL_BLOCK = 32
@@ -35,7 +36,7 @@ def extract(images: ImagesToRead, resources: Resources) -> Iterator[pa.Table]:
     if images.encoder.variant == INT8:
         if resources.gpus:
             log.warning("int8 features are made on CPUs; for GPUs, give --speed exact")
-    elif gpu_count := gpus.count_usable() if resources.gpus is None else resources.gpus:
+    elif gpu_count := placement.count_usable_gpus() if resources.gpus is None else resources.gpus:
         return _on_gpus(images, gpu_count, resources, shared)
     return _on_cpus(images, resources, shared)
 
@@ -115,7 +116,7 @@ def _on_gpus(
         node, problem = rows["node"][0].as_py(), rows["gpu_problem"][0].as_py()
         if problem and node not in warned:
             warned.add(node)
-            gpus.warn_of_unusable(node, problem)
+            placement.warn_of_unusable_gpu(node, problem)
         yield rows.drop_columns(["node", "gpu_problem"])
 
 
@@ -127,7 +128,38 @@ class _GpuEncoder:
         self._on_cpu = LazyEngine(encoder, _GPU_CALLS)
 
     def __call__(self, read: pa.Table) -> pa.Table:
-        problem = gpus.why_unusable()
+        problem = placement.why_gpu_unusable()
         rows = (self._on_cpu if problem else self._on_gpu).encode(read)
         rows = rows.append_column("node", pa.repeat(ray.util.get_node_ip_address(), len(rows)))
         return rows.append_column("gpu_problem", pa.repeat(problem or "", len(rows)))
+
+
+# ---- Send tables from the driver through Ray Data and back, without hanging.
+
+_BLOCKS_A_PUT = 4096  # the driver holds these at once; Ray's object store holds or spills the rest
+
+Stages = Callable[[ray.data.Dataset, int], ray.data.Dataset]  # given the number of blocks
+
+
+def stream(
+    tables: Iterable[pa.Table], stages: Stages, needs: waiting.Needs = waiting.A_CPU
+) -> Iterator[pa.Table]:
+    """Make each table a block, and hand over each block of the result as soon as it is done."""
+    waiting.announce(needs)
+    # Unlike `from_arrow`, `from_blocks` runs no task, which could wait for a CPU unwatched.
+    parts = [(ray.data.from_blocks(some), len(some)) for some in batched(tables, _BLOCKS_A_PUT)]
+    first, *others = (part for part, _ in parts)
+    dataset = first.union(*others) if others else first
+    context = dataset.context
+    context.enable_progress_bars = context.print_on_execution_start = log.isEnabledFor(
+        logging.DEBUG
+    )
+    context.raise_original_map_exception = True
+    # By default a pool grows only once its actors have queues, and ours may have none.
+    context.autoscaling_config.actor_pool_util_upscaling_threshold = 0.9
+    context.execution_no_progress_timeout_s = waiting.limit()
+    cluster.quieten()
+    try:
+        yield from filter(len, internals.finished_blocks(stages(dataset, sum(n for _, n in parts))))
+    except ExecutionTimeoutError as error:
+        raise waiting.gave_up(needs) from error

@@ -19,7 +19,7 @@ from groupcap.captioners.model import Model
 from groupcap.errors import InputError, RunError
 from groupcap.progress import counted, log
 from groupcap.runtime import cluster, waiting
-from groupcap.runtime.gpus import gpus_for_training
+from groupcap.runtime.placement import gpus_for_training
 from groupcap.runtime.sharing import require_shared_folder, shared_folder
 from groupcap.storage import files
 from groupcap.storage.checkpoints import filesystem

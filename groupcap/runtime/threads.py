@@ -6,8 +6,7 @@ from itertools import islice
 
 import pyarrow as pa
 
-from groupcap.store.copies import Claims
-from groupcap.store.extract import ImagesToRead, LazyEngine
+from groupcap.store.extract import Claims, ImagesToRead, LazyEngine
 
 _BLOCK = 8  # images; an interrupted job waits for those in hand
 _SMALLEST_BLOCK = 2

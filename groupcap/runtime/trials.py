@@ -8,7 +8,7 @@ import torch
 from groupcap.options import Resources
 from groupcap.progress import Progress
 from groupcap.runtime import waiting
-from groupcap.runtime.gpus import gpus_for_training
+from groupcap.runtime.placement import gpus_for_training
 from groupcap.runtime.sharing import SharedFile
 from groupcap.runtime.tasks import as_finished
 from groupcap.runtime.workers import Workers

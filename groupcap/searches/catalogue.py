@@ -18,7 +18,7 @@ from groupcap.inputs.tables import find_table
 from groupcap.progress import log
 from groupcap.redaction import without_secrets
 from groupcap.searches.candidates import Addition, Floats
-from groupcap.searches.queries import key_of, may_be_refined
+from groupcap.searches.pools import key_of, may_be_refined
 
 # An image has a row under its name and one under its address, since the log may use either.
 PRODUCTS = pa.schema({"image": pa.string(), "texts": pa.map_(pa.string(), pa.string())})

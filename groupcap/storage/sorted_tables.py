@@ -4,12 +4,16 @@ This is how rows move between a job's stages. A writer sorts its rows and saves 
 *run*. The driver holds only each run's index, from which it cuts ranges of about equal size.
 """
 
+import hashlib
 import itertools
+import re
 import secrets
+import time
 import uuid
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +21,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from groupcap.errors import GroupcapError
 from groupcap.storage import files
+from groupcap.storage.temporary import temporary_folder
 
 ROWS_A_CHUNK = 1024  # a reader fetches whole chunks
 
@@ -156,3 +162,40 @@ class SortedTable:
     def tables(self, rows: int = 65_536) -> Iterator[pa.Table]:
         """All rows in order, about that many at a time."""
         return (each.read() for each in self.ranges(self.cuts(rows)))
+
+
+# ---- The folder for what a job's stages pass to each other. It goes when the job ends.
+
+_ABANDONED_SECONDS = 2 * 86400  # no job runs for longer
+_NAME = re.compile(r"(?P<started>\d+)-(?P<output>[0-9a-f]*)-[0-9a-f]{32}")
+
+
+@contextmanager
+def local_work_folder() -> Iterator[WorkFolder]:
+    with temporary_folder() as folder:
+        yield WorkFolder(str(folder))
+
+
+@contextmanager
+def shared_work_folder(parent: str, locked_output: str | None = None) -> Iterator[WorkFolder]:
+    """A new folder under `parent`, which several jobs may use at once.
+
+    It first removes those that killed jobs left: any that is two days old, and any for the output
+    whose lock this job holds.
+    """
+    output = hashlib.sha256(locked_output.encode()).hexdigest()[:16] if locked_output else ""
+    for name in filter(None, map(_NAME.fullmatch, files.children(parent)[1])):
+        is_old = int(name["started"]) < time.time() - _ABANDONED_SECONDS
+        if is_old or (output and name["output"] == output):
+            _remove(f"{parent}/{name[0]}")
+    folder = f"{parent}/{time.time():.0f}-{output}-{uuid.uuid4().hex}"
+    files.make_private(folder)
+    try:
+        yield WorkFolder(folder)
+    finally:
+        _remove(folder)
+
+
+def _remove(folder: str) -> None:
+    with suppress(GroupcapError):  # then a later job does it
+        files.delete_folder(folder)

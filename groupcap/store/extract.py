@@ -5,7 +5,7 @@ columns and `pixels` in place of `feature`.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -27,8 +27,66 @@ from groupcap.photos.fetch import fetch_all
 from groupcap.photos.policy import ReadPolicy
 from groupcap.photos.web import Fetched
 from groupcap.storage.sorted_tables import SortedTable
-from groupcap.store.copies import Claim, without_copies
-from groupcap.store.table import FACTS_VERSION, RECORD_SCHEMA, Snapshot, feature_column
+from groupcap.store.table import (
+    FACTS_VERSION,
+    NOT_ENCODED,
+    RECORD_SCHEMA,
+    Snapshot,
+    feature_column,
+    with_id_marks,
+)
+
+# ---- Encode a photo once, wherever it lies: a file whose bytes were seen before takes their
+# feature.
+#
+# Only the feature passes from one file to another, and that follows from the bytes alone. So a
+# job's results are the same whether or not someone else has the photo.
+
+Claim = Callable[[Sequence[tuple[bytes, int]]], list[bool]]
+
+_MOST_CLAIMS = 2**19  # in each of two generations, which together take 130 MB
+
+
+class Claims:
+    """Which of a job's files is to be encoded, among those with the same bytes."""
+
+    def __init__(self) -> None:
+        self._recent: dict[bytes, int] = {}
+        self._older: dict[bytes, int] = {}
+        self._lock = threading.Lock()
+
+    def claim(self, files: Sequence[tuple[bytes, int]]) -> list[bool]:
+        """For each content hash and mention, whether it came first. A retry gets the same."""
+        with self._lock:
+            if len(self._recent) >= _MOST_CLAIMS:
+                self._older, self._recent = self._recent, {}
+            return [
+                self._recent.setdefault(content, self._older.get(content, mention)) == mention
+                for content, mention in files
+            ]
+
+
+def with_known_features(rows: pa.Table, snapshot: Snapshot) -> pa.Table:
+    """Give each row the `feature` that is stored for its `content_hash`, or null."""
+    known = snapshot.features_of_contents(rows["content_hash"].drop_null().unique().to_pylist())
+    places = pc.index_in(rows["content_hash"], known["content_hash"].combine_chunks())
+    others = [name for name in rows.column_names if name != "feature"]
+    return rows.select(others).append_column("feature", known["feature"].take(places))
+
+
+def without_copies(read: pa.Table, snapshot: Snapshot, claim: Claim) -> pa.Table:
+    """Keep the `pixels` only of files that need encoding."""
+    read = with_known_features(read, snapshot)
+    is_new = pc.and_(read["pixels"].is_valid(), read["feature"].is_null()).combine_chunks()
+    new = read.select(["content_hash", "mention"]).filter(is_new).to_pydict().values()
+    files = list(zip(*new, strict=True))
+    granted = claim(files) if files else []
+    is_encoded = pc.replace_with_mask(is_new, is_new, pa.array(granted, pa.bool_()))
+    pixels = pc.if_else(is_encoded, read["pixels"], None)
+    return read.drop_columns("pixels").append_column("pixels", pixels)
+
+
+# ---- The two steps from a table of addresses to rows for the store: read, then encode.
 
 
 @dataclass(frozen=True)
@@ -133,3 +191,34 @@ def encode_pixels(read: pa.Table, encoder: Encoder, engine: Engine) -> pa.Table:
         made, read = pc.coalesce(made, read["feature"]), read.drop_columns("feature")
     rows = read.drop_columns("pixels").append_column("feature", made)
     return rows.append_column("was_encoded", pa.array(present))
+
+
+# ---- Read a stored photo again. Nothing is encoded here: other bytes only lose the old feature.
+
+
+def read_again(snapshot: Snapshot, policy: ReadPolicy, images: pa.Table) -> pa.Table:
+    """A new row for each STALE image, and the number of the row that it `replaces`, if any."""
+    stored = snapshot.copies(images["row"].to_pylist())
+    read = with_id_marks(read_pixels(images, snapshot.store.encoder, policy))
+    olds, news = (each.select(RECORD_SCHEMA.names).to_pylist() for each in (stored, read))
+    rows, kept = [], []
+    for old, new, is_unversioned in zip(olds, news, images["unversioned"].to_pylist(), strict=True):
+        kept.append(bool(new["reason"]) or _is_same(old, new))
+        if new["reason"]:
+            rows.append(old | {"failed_at": new["read_at"]})
+        elif not kept[-1]:
+            rows.append(new | {"reason": NOT_ENCODED})
+        elif is_unversioned and not old["content_hash"]:
+            # The feature may be of other bytes, so it must not serve another file that has these.
+            rows.append(new | {"content_hash": None})
+        else:
+            rows.append(new | {"reason": old["reason"]})
+    table, is_kept = pa.Table.from_pylist(rows, RECORD_SCHEMA), pa.array(kept, pa.bool_())
+    features = stored["feature"].take(pc.if_else(is_kept, pa.arange(0, len(rows)), None))
+    replaces = pc.if_else(is_kept, images["row"], None)
+    return table.append_column("feature", features).append_column("replaces", replaces)
+
+
+def _is_same(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """By the best that the old row has. One of format version 1 has neither."""
+    return next((old[name] == new[name] for name in ("content_hash", "glimpse") if old[name]), True)

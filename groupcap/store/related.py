@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groupcap.errors import GroupcapError
-from groupcap.inputs.file_kinds import file_kind
-from groupcap.inputs.photo_folder import is_photo_kind
+from groupcap.inputs.photo_folder import file_kind, is_photo_kind
 from groupcap.photos.address import IMAGE_SUFFIX, files_named, is_web
 from groupcap.photos.facts import content_hash
 from groupcap.photos.fetch import fetch_all

@@ -3,16 +3,49 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
+from groupcap.captioners.network.beam_search import Vocabulary
 from groupcap.captioners.network.captioner import TrainedCaptioner
 from groupcap.captioners.network.confidence import Calibration, directions, likeness
 from groupcap.storage.scratch import batched
 from groupcap.training.data import TrainingData, irregular_shape
-from groupcap.training.dataset.pools import REFERENCES, TARGETS, Example, Shape
-from groupcap.training.image_words import ImageWords
+from groupcap.training.dataset.pools import REFERENCES, TARGETS, Example, Images, Shape
+
+# ---- Which words people used about each image. They train the word detector and judge captions.
+
+
+class ImageWords:
+    """A sparse matrix of images by the words of a network's vocabulary."""
+
+    def __init__(self, words: pa.ChunkedArray, vocabulary: Vocabulary, training: Images) -> None:
+        self._vocabulary = vocabulary
+        found = pc.index_in(pc.list_flatten(words), pa.array(vocabulary.words))
+        images = pc.list_parent_indices(words).filter(found.is_valid()).to_numpy()
+        cells = np.ones(len(images), bool), (images, found.drop_null().to_numpy() + 1)
+        self._matrix = csr_array(cells, shape=(len(words), len(vocabulary)))
+        self.frequency: NDArray[np.float64] = self._matrix[training].mean(0)  # by token
+
+    def of(self, images: np.ndarray) -> NDArray[np.bool_]:
+        """Whether each word was used about each of these images, as (images, words)."""
+        return self._matrix[images].toarray()
+
+    def is_grounded(self, phrase: str, group: Example) -> bool:
+        """Whether the share of targets that it fits is at least 0.5 above that of references."""
+        claims = [token for token in self._vocabulary.tokens(phrase) if self.frequency[token]]
+        fits = self.of(np.concatenate([group.targets, group.references]))[:, claims].all(1)
+        in_targets, in_references = np.split(fits, [len(group.targets)])
+        reference_share = in_references.sum() / max(1, len(in_references))
+        return bool(len(in_targets) and in_targets.mean() - reference_share >= 0.5)
+
+
+# ---- Fit a captioner's confidence, and its test for unfamiliar photos, to validation groups.
 
 _GROUPS = 600  # of each kind: ordinary, of other sizes, and with random targets
 _PROTOTYPES = 256

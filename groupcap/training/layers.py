@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from groupcap.captioners.base import PADDING
 from groupcap.captioners.network import network as trained
-from groupcap.captioners.network.architecture import Architecture
-from groupcap.captioners.network.vocabulary import BOUNDARY
+from groupcap.captioners.network.beam_search import BOUNDARY
+from groupcap.captioners.network.network import Architecture
 
 
 class Whitening(nn.Module):

@@ -18,15 +18,14 @@ from torch import Tensor, nn
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Candidate, GroupBatch
 from groupcap.captioners.model import Model
+from groupcap.captioners.network.beam_search import Vocabulary
 from groupcap.captioners.network.captioner import TrainedCaptioner
-from groupcap.captioners.network.vocabulary import Vocabulary
 from groupcap.encoders.encoder import EXACT, Encoder
 from groupcap.errors import RunError
 from groupcap.storage.scratch import batched
-from groupcap.training.calibration import calibrate
+from groupcap.training.calibration import ImageWords, calibrate
 from groupcap.training.data import Sampler, TrainingData, spread
 from groupcap.training.dataset.pools import Example
-from groupcap.training.image_words import ImageWords
 from groupcap.training.layers import Network
 from groupcap.training.recipe import Recipe
 from groupcap.training.scores.intervals import intervals

@@ -6,7 +6,7 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from groupcap.captioners.network.architecture import Architecture, SearchOptions
+from groupcap.captioners.network.network import Architecture, SearchOptions
 from groupcap.encoders.encoder import Encoder
 from groupcap.errors import InputError
 from groupcap.options import RecipeOptions

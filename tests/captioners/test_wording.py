@@ -2,7 +2,7 @@ import pytest
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Candidate
-from groupcap.captioners.choice import as_suggestions, made_distinct
+from groupcap.captioners.describe import as_suggestions, made_distinct
 from groupcap.captioners.people import names_person
 from groupcap.captioners.wording import Phrase, extend
 

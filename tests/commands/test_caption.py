@@ -10,7 +10,7 @@ from support.samples import COLOURS, ball, photo, run_command, side_table, write
 import groupcap
 from groupcap.groups import ADDED_SCHEMA, CAPTION_SCHEMA, RESULT_SCHEMA
 from groupcap.storage import files
-from groupcap.training.scores import meteor
+from groupcap.training.scores import metrics
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -81,7 +81,7 @@ def test_evaluate_scores_the_labelled_groups(trained, corpus, tmp_path):
     )
     assert (summary.groups, summary.unlabelled) == (2, 1)
     assert (summary.scores["word_acc"], summary.scores["wer"]) == (50, 1)
-    if meteor.why_unavailable():
+    if metrics.why_unavailable():
         assert "meteor is left out" in str(summary)
     else:
         assert 0.2 < summary.scores["meteor"] < 0.8

@@ -18,7 +18,7 @@ from groupcap import RunError
 from groupcap.options import Resources
 from groupcap.progress import log
 from groupcap.runtime import cluster as clusters
-from groupcap.runtime import placement, streams, waiting
+from groupcap.runtime import extraction, placement, waiting
 from groupcap.runtime.workers import Workers
 
 
@@ -73,14 +73,18 @@ def test_a_workers_own_error_reaches_the_caller_unwrapped(cluster):
         raise RunError("the weights are wrong")
 
     with pytest.raises(RunError) as raised, clusters.connected():
-        list(streams.stream([pa.table({"a": [1]})], lambda dataset, _: dataset.map_batches(fail)))
+        list(
+            extraction.stream([pa.table({"a": [1]})], lambda dataset, _: dataset.map_batches(fail))
+        )
     assert str(raised.value) == "the weights are wrong"
 
 
 def test_a_long_input_is_one_dataset(cluster, monkeypatch):
-    monkeypatch.setattr(streams, "_BLOCKS_A_PUT", 2)
+    monkeypatch.setattr(extraction, "_BLOCKS_A_PUT", 2)
     datasets, tables = [], [pa.table({"a": [n]}) for n in range(5)]
-    results = pa.concat_tables(streams.stream(tables, lambda each, n: datasets.append(n) or each))
+    results = pa.concat_tables(
+        extraction.stream(tables, lambda each, n: datasets.append(n) or each)
+    )
     assert (results.sort_by("a"), datasets) == (pa.concat_tables(tables), [5])
 
 
@@ -120,7 +124,7 @@ def actors_used(arguments, wanted):
         return dataset.map_batches(Sleeper, batch_size=1, **arguments)
 
     pids = set()
-    for rows in streams.stream([pa.table({"a": [n]}) for n in range(300)], stages):
+    for rows in extraction.stream([pa.table({"a": [n]}) for n in range(300)], stages):
         pids.update(rows["pid"].to_pylist())
         if len(pids) == wanted:
             break
@@ -168,7 +172,7 @@ def test_work_that_no_node_can_take_does_not_wait_for_ever(cluster, monkeypatch)
         return dataset.map_batches(lambda batch: batch, num_gpus=1, batch_size=1)
 
     with pytest.raises(RunError, match="for 1 GPU, but the cluster has 2 CPUs and 0 GPUs"):
-        list(streams.stream([pa.table({"a": [1]})], on_a_gpu, waiting.A_GPU))
+        list(extraction.stream([pa.table({"a": [1]})], on_a_gpu, waiting.A_GPU))
 
 
 def test_a_long_task_is_waited_for_unless_no_node_can_take_it(cluster, monkeypatch):
@@ -187,7 +191,7 @@ def test_a_stream_that_was_given_up_is_stopped_before_ray_is(cluster, monkeypatc
     def slowly(dataset, blocks):
         return dataset.map_batches(lambda batch: time.sleep(0.2) or batch)
 
-    next(results := streams.stream([pa.table({"a": [n]}) for n in range(100)], slowly))
+    next(results := extraction.stream([pa.table({"a": [n]}) for n in range(100)], slowly))
     assert running()
     at_shutdown = []
     monkeypatch.setattr(ray, "shutdown", lambda: at_shutdown.append(running()))

@@ -14,8 +14,7 @@ from cluster.local.servers import free_port, wait_until
 from groupcap import InputError, limits
 from groupcap.photos import web as client
 from groupcap.photos.fetch import IN_FLIGHT, fetch_all
-from groupcap.photos.hosts import AllowedHosts, is_public
-from groupcap.photos.policy import ReadPolicy
+from groupcap.photos.policy import AllowedHosts, ReadPolicy, is_public
 from groupcap.redaction import without_secrets
 from groupcap.storage import files
 

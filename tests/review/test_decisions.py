@@ -14,7 +14,7 @@ from support.sharding import cut_finely
 
 import groupcap
 from groupcap.albums import sampling
-from groupcap.job import homes
+from groupcap.job import titling
 from groupcap.results.published import read_captions, read_side_file
 from groupcap.storage import files
 
@@ -189,7 +189,7 @@ def test_an_album_that_cannot_be_listed_is_published_as_it_was(library, monkeypa
 
 
 def test_home_is_known_across_all_of_an_owners_sets_of_albums(tmp_path, monkeypatch):
-    for module in (sampling, homes):
+    for module in (sampling, titling):
         monkeypatch.setattr(module, "MOST_SIBLINGS", 3)
     cut_finely(monkeypatch)
     library = Library(tmp_path)

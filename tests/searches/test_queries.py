@@ -16,7 +16,7 @@ from groupcap import InputError
 from groupcap.inputs.products import role_of
 from groupcap.searches import attributes
 from groupcap.searches.ordinary import Ordinary
-from groupcap.searches.queries import key_of, may_be_refined
+from groupcap.searches.pools import key_of, may_be_refined
 from groupcap.storage import files
 
 SHIRTS = [f"{colour}-{number}.jpg" for colour in COLOURS for number in range(3)]

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from groupcap.storage import files
 from groupcap.storage.scratch import gather
-from groupcap.storage.sorted_tables import SortedTable, WorkFolder
-from groupcap.storage.work import shared_work_folder
+from groupcap.storage.sorted_tables import SortedTable, WorkFolder, shared_work_folder
 
 SCHEMA = pa.schema({"key": pa.string(), "arrival": pa.int64()})
 

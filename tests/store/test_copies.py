@@ -7,7 +7,7 @@ import groupcap
 from groupcap.encoders.encoder import RESNET50
 from groupcap.photos.address import locate
 from groupcap.storage import files
-from groupcap.store.copies import Claims
+from groupcap.store.extract import Claims
 from groupcap.store.table import FeatureStore
 
 

@@ -12,7 +12,7 @@ from support.release import RELEASES
 
 from groupcap.encoders.encoder import RESNET50
 from groupcap.photos.address import locate
-from groupcap.storage.work import shared_work_folder
+from groupcap.storage.sorted_tables import shared_work_folder
 from groupcap.store.table import FeatureStore
 
 

@@ -11,8 +11,7 @@ from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
 from groupcap.photos.address import image_table
 from groupcap.photos.policy import ReadPolicy
-from groupcap.store.copies import Claims
-from groupcap.store.extract import encode_pixels
+from groupcap.store.extract import Claims, encode_pixels
 from groupcap.store.lookup import as_mentions
 from groupcap.store.table import FeatureStore
 

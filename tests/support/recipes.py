@@ -1,6 +1,6 @@
 """Adds a preset that trains in seconds. It has no dropout, so any number of workers agree."""
 
-from groupcap.captioners.network.architecture import Architecture
+from groupcap.captioners.network.network import Architecture
 from groupcap.training.recipe import PRESETS, Recipe
 
 TINY = "tiny"

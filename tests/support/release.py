@@ -22,8 +22,7 @@ from support.samples import write_jsonl
 import groupcap
 from cluster.local import servers
 from groupcap import cli, summaries
-from groupcap.captioners.description import Description
-from groupcap.captioners.direct import LoadedModel
+from groupcap.captioners.direct import Description, LoadedModel
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.groups import RESULT_SCHEMA
 from groupcap.registry.pyfunc import SIGNATURE

@@ -16,8 +16,7 @@ from groupcap.storage import files
 from groupcap.store.table import RECORD_SCHEMA, feature_column
 from groupcap.training.data import TrainingData
 from groupcap.training.dataset.folder import Dataset
-from groupcap.training.dataset.pools import Pool, fixed_examples
-from groupcap.training.dataset.splits import SPLITS
+from groupcap.training.dataset.pools import SPLITS, Pool, fixed_examples
 
 COLOURS = {
     "red": (220, 30, 30),

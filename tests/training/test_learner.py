@@ -8,7 +8,7 @@ from support.samples import toy_data
 from groupcap import InputError, RunError
 from groupcap.captioners.base import GroupBatch
 from groupcap.captioners.model import Model
-from groupcap.captioners.network.architecture import Architecture
+from groupcap.captioners.network.network import Architecture
 from groupcap.encoders.encoder import RESNET50
 from groupcap.storage import files
 from groupcap.training.data import Sampler

@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
-from groupcap.albums.places.borders import DISPUTED, country_at
-from groupcap.albums.places.outlines import Kind, Outline, outlines
+from groupcap.albums.places.outlines import DISPUTED, Kind, Outline, country_at, outlines
 from groupcap.photos.exif import Position
 
 SHIPPED = Path(__file__).with_name("towns.parquet")

@@ -7,10 +7,9 @@ from itertools import product
 from typing import NamedTuple
 
 from groupcap.albums.moments import COVERED, TABLE, Moment
-from groupcap.albums.places.borders import DISPUTED
 from groupcap.albums.places.gazetteer import Area, gazetteer, with_article
 from groupcap.albums.places.home import Home
-from groupcap.albums.places.outlines import Kind, Outline
+from groupcap.albums.places.outlines import DISPUTED, Kind, Outline
 from groupcap.photos.exif import Position
 
 _LEAST_LOCATED = 0.25  # of an album's photos

@@ -19,13 +19,11 @@ from groupcap.captioners.lexicon.confidence import Calibration, ModifierSigns, S
 from groupcap.captioners.lexicon.embeddings import Embeddings
 from groupcap.captioners.lexicon.entries import Entries
 from groupcap.captioners.lexicon.names import Names
-from groupcap.captioners.lexicon.naming import Naming
+from groupcap.captioners.lexicon.naming import LEFT_OUT, Naming, shots_of
+from groupcap.captioners.lexicon.pairs import Tables
 from groupcap.captioners.lexicon.phrasing import Claim, Part, Phraser
-from groupcap.captioners.lexicon.recognition import Recogniser, Sightings
 from groupcap.captioners.lexicon.scoring import Scores, Scoring, lower_median
-from groupcap.captioners.lexicon.shots import LEFT_OUT, shots_of
-from groupcap.captioners.lexicon.tables import Tables
-from groupcap.captioners.lexicon.themes import Findings, ThemeFinder
+from groupcap.captioners.lexicon.themes import Findings, Recogniser, Sightings, ThemeFinder
 from groupcap.captioners.lexicon.topics import BLANK, Topics
 from groupcap.captioners.lexicon.written import CANDIDATES, Sides, WrittenCaptioner, unit_features
 from groupcap.captioners.wording import Phrase

@@ -17,9 +17,8 @@ from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import PADDING, Candidate, GroupBatch
 from groupcap.captioners.lexicon.embeddings import Embeddings
 from groupcap.captioners.lexicon.entries import Entries, Noun
-from groupcap.captioners.lexicon.pairs import Offer, Pairs, Rows, Shortlist
+from groupcap.captioners.lexicon.pairs import Offer, Pairs, Rows, Shortlist, Tables
 from groupcap.captioners.lexicon.scoring import Scores, Scoring, held_by_most, lower_median
-from groupcap.captioners.lexicon.tables import Tables
 
 _SUBJECTS, _MODIFIERS = 24, 48  # on a group's shortlist
 CANDIDATES = 5

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,12 +10,22 @@ import safetensors.numpy
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import PADDING, Candidate, GroupBatch
-from groupcap.captioners.network.architecture import Architecture, SearchOptions
-from groupcap.captioners.network.beam_search import BarredTokens, Hypothesis, beam_search, by_vote
-from groupcap.captioners.network.confidence import Calibration, Evidence, likeness
-from groupcap.captioners.network.detector import fits
-from groupcap.captioners.network.network import Floats, Images, Network, Rows
-from groupcap.captioners.network.vocabulary import Vocabulary
+from groupcap.captioners.network.beam_search import (
+    BarredTokens,
+    Hypothesis,
+    Vocabulary,
+    beam_search,
+    by_vote,
+)
+from groupcap.captioners.network.confidence import Calibration, Evidence, fits, likeness
+from groupcap.captioners.network.network import (
+    Architecture,
+    Floats,
+    Images,
+    Network,
+    Rows,
+    SearchOptions,
+)
 from groupcap.captioners.wording import Phrase
 
 
@@ -155,3 +165,40 @@ class TrainedCaptioner:
         truth = self.search.truth * evidence.in_all_targets
         commonness = self.search.contrast * np.log(evidence.reference_share.clip(min=1e-12))
         return evidence.log_probability + (1 - evidence.alone) * (truth - commonness)
+
+
+# ---- A look inside a trained network, at one group: the paper's table 4 and figure 5.
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A field is None if the model's variant lacks that part."""
+
+    caption: str
+    confidence: float
+    from_group: str  # the likeliest phrase with the contrast vectors set to zero
+    from_contrast: str | None  # and with the group vectors set to zero
+    targets: list[str]  # those that could be read, in the order of `attention`
+    attention: list[list[float]] | None  # a row is the attention that one target pays; it sums to 1
+
+
+def explained(captioner: TrainedCaptioner, group: GroupBatch, names: list[str]) -> Explanation:
+    network = captioner.network
+    images = network.images(group.features)
+    vector = network.groups(images, group.targets, group.references)
+    is_group = np.arange(vector.shape[1]) < 2 * network.config.width
+    halves = captioner.beams(np.vstack([vector * is_group, vector * ~is_group]))
+    from_group, from_contrast = (captioner.vocabulary.decode(beam[0].tokens) for beam in halves)
+    attention = None
+    if network.config.parts.within:
+        weights, _ = network.attend("encode.within_side", Images.at(group.targets, images))
+        attention = weights[0].tolist()
+    best = captioner.describe(group)[0][0]
+    return Explanation(
+        caption=best.text,
+        confidence=round(best.confidence, 4),
+        from_group=from_group,
+        from_contrast=from_contrast if network.config.parts.differences else None,
+        targets=names,
+        attention=attention,
+    )

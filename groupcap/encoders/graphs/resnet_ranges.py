@@ -18,8 +18,7 @@ from safetensors.torch import load_file
 
 from groupcap.encoders.backbones import Normalise
 from groupcap.encoders.encoder import RESNET50
-from groupcap.encoders.graphs.resnet import STAGES
-from groupcap.encoders.graphs.resnet_int8 import RANGES
+from groupcap.encoders.graphs.resnet import RANGES, STAGES
 from groupcap.photos.decode import decode
 
 _POINTS = ("maxpool", ".act1", ".act2", ".act3", ".bn3", ".downsample")  # layer name endings

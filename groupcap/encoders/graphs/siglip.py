@@ -8,7 +8,6 @@ from safetensors import safe_open
 
 from groupcap.encoders.encoder import INT8, TEXT_TOKENS, Encoder
 from groupcap.encoders.graphs.builder import FLOAT32, INPUT, Graph
-from groupcap.encoders.graphs.merging import merged
 from groupcap.encoders.graphs.transformer import (
     HEAD_WIDTH,
     HEADS,
@@ -17,6 +16,7 @@ from groupcap.encoders.graphs.transformer import (
     Tokens,
     Transformer,
     Weights,
+    merged,
 )
 
 _PATCH = 16  # pixels along each side

@@ -10,8 +10,7 @@ from groupcap.captioners.english import PREPOSITIONS
 from groupcap.groups import Group
 from groupcap.photos.address import ImageRef
 from groupcap.training.dataset.folder import Dataset
-from groupcap.training.dataset.pools import Example, Images, Pool
-from groupcap.training.dataset.splits import SPLITS, Splitter
+from groupcap.training.dataset.pools import SPLITS, Example, Images, Pool, Splitter
 from groupcap.training.scores.metrics import words
 
 _ARTICLES = {"a", "an", "the"}

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from groupcap.captioners import english
 from groupcap.captioners.english import listed, paired
 from groupcap.training.parser.attachment import Relation
-from groupcap.training.parser.inflection import ing_form
-from groupcap.training.parser.words import Word
+from groupcap.training.parser.words import Word, ing_form
 
 _SAME_PREPOSITION = paired("""beside:next_to besides:next_to alongside:next_to close_to:near
     underneath:under beneath:under upon:on atop:on on_top_of:on at_top_of:on inside:in inside_of:in

@@ -1,5 +1,6 @@
 """A phrase's pool of images, and drawing groups from it. Images are numbers here."""
 
+import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from groupcap.options import BuildOptions
 
 TARGETS = 5
 REFERENCES = 15
@@ -82,3 +85,26 @@ def fixed_examples(pools: Iterable[Pool], seed: int) -> Iterator[Example]:
         count = min(len(pool.targets) // TARGETS, _GROUPS_A_PHRASE)
         for targets in pool.draw_targets(count * TARGETS, rng).reshape(count, TARGETS):
             yield Example(pool.phrase, targets, pool.draw_references(REFERENCES, rng))
+
+
+# ---- Divide a corpus into training, validation and test.
+
+SPLITS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Splitter:
+    by: str = BuildOptions.split
+    held_out: float = BuildOptions.held_out
+    seed: int = BuildOptions.seed
+
+    def split_of(self, text: str) -> str:
+        """The split of an image's name or a phrase, by hash, so that new data moves nothing."""
+        digest = hashlib.blake2b(f"{self.seed} {text}".encode(), digest_size=8).digest()
+        position = int.from_bytes(digest) / 2**64
+        if position < self.held_out:
+            return "test"
+        return "validation" if position < 2 * self.held_out else "train"
+
+    def by_phrase(self, pools: list[Pool]) -> dict[str, list[Pool]]:
+        return {s: [pool for pool in pools if self.split_of(pool.phrase) == s] for s in SPLITS}

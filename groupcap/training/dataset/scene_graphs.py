@@ -11,8 +11,7 @@ from groupcap.captioners import english
 from groupcap.training.parser import spacy_model
 from groupcap.training.parser.attachment import POSSESSIVE, Relation, read_relations
 from groupcap.training.parser.chunks import Attribute, Thing, read_chunks
-from groupcap.training.parser.inflection import Dictionary
-from groupcap.training.parser.words import Kind, Token, Word, read_words, tokenize
+from groupcap.training.parser.words import Dictionary, Kind, Token, Word, read_words, tokenize
 
 if TYPE_CHECKING:
     from spacy.language import Language

@@ -4,8 +4,10 @@ BLEU, ROUGE-L and CIDEr follow the conventions of the COCO caption evaluation (p
 papers report, and are tested equal to it.
 """
 
+import importlib.util
 import math
 import re
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -106,3 +108,21 @@ def _grams(phrase: Words, n: int) -> _Grams:
 
 def _tf_idf(grams: _Grams, labels_with: _Grams, labels: int) -> dict[tuple[str, ...], float]:
     return {gram: n * math.log(labels / max(1, labels_with[gram])) for gram, n in grams.items()}
+
+
+# ---- METEOR, from the reference implementation, which is a Java program inside pycocoevalcap.
+
+
+def why_unavailable() -> str | None:
+    if importlib.util.find_spec("pycocoevalcap") is None:
+        return "it needs groupcap's `meteor` extra, and Java"
+    return None if shutil.which("java") else "it needs Java, and `java` is not on the PATH"
+
+
+def meteor(captions: Sequence[str | None], labels: Sequence[str]) -> float:
+    from pycocoevalcap.meteor.meteor import Meteor
+
+    def numbered(texts: Sequence[str | None]) -> dict[int, list[str]]:
+        return {number: [" ".join(words(text))] for number, text in enumerate(texts)}
+
+    return Meteor().compute_score(numbered(labels), numbered(captions))[0]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from groupcap.captioners.network.architecture import VARIANTS
+from groupcap.captioners.network.network import VARIANTS
 from groupcap.training.dataset.pools import Shape
 from groupcap.training.recipe import Recipe
 

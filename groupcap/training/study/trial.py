@@ -3,8 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from groupcap.captioners.network.captioner import TrainedCaptioner
-from groupcap.captioners.network.explanation import explained
+from groupcap.captioners.network.captioner import TrainedCaptioner, explained
 from groupcap.training.data import TrainingData, spread
 from groupcap.training.dataset.pools import Example
 from groupcap.training.learner import Learner, Placement

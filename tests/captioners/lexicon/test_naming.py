@@ -12,7 +12,7 @@ from groupcap.captioners.barred import Barred
 from groupcap.captioners.describe import describe_groups, describe_rows
 from groupcap.captioners.lexicon.entries import Entries
 from groupcap.captioners.lexicon.names import Names
-from groupcap.captioners.lexicon.shots import shots_of
+from groupcap.captioners.lexicon.naming import shots_of
 from groupcap.captioners.model import Model
 from groupcap.captioners.people import names_person
 from groupcap.commands.models import resolve_model

@@ -7,12 +7,16 @@ import torch
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import GroupBatch
 from groupcap.captioners.network import network as trained
-from groupcap.captioners.network.architecture import VARIANTS, Architecture, SearchOptions
-from groupcap.captioners.network.beam_search import BarredTokens, Hypothesis, beam_search, by_vote
+from groupcap.captioners.network.beam_search import (
+    BarredTokens,
+    Hypothesis,
+    Vocabulary,
+    beam_search,
+    by_vote,
+)
 from groupcap.captioners.network.captioner import TrainedCaptioner
-from groupcap.captioners.network.confidence import Calibration
-from groupcap.captioners.network.detector import fits
-from groupcap.captioners.network.vocabulary import Vocabulary
+from groupcap.captioners.network.confidence import Calibration, fits
+from groupcap.captioners.network.network import VARIANTS, Architecture, SearchOptions
 from groupcap.training.layers import GroupEncoder, Images, Network, SelfAttention
 
 VOCABULARY = Vocabulary(["dog", "in", "snow"])

@@ -11,8 +11,7 @@ from groupcap.storage.scratch import open_scratch
 from groupcap.storage.staging import open_staging
 from groupcap.training.dataset.folder import DATASET_FILES, Dataset
 from groupcap.training.dataset.grouping import PARSED_SCHEMA, find_pools, parse_table, words_said
-from groupcap.training.dataset.pools import Pool
-from groupcap.training.dataset.splits import SPLITS, Splitter
+from groupcap.training.dataset.pools import SPLITS, Pool, Splitter
 
 
 def pools_of(photos, splitter=Splitter(held_out=0), min_word_count=1):  # noqa: B008

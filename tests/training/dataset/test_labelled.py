@@ -11,7 +11,7 @@ from groupcap.groups import Group
 from groupcap.photos.address import image_table, locate
 from groupcap.training.data import Sampler, TrainingData
 from groupcap.training.dataset.labelled import dataset_of
-from groupcap.training.dataset.splits import Splitter
+from groupcap.training.dataset.pools import Splitter
 from groupcap.training.learner import Learner, Placement
 
 PHOTOS = [locate(f"s3://photos/{number:03}", "/") for number in range(240)]

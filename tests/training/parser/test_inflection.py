@@ -1,4 +1,4 @@
-from groupcap.training.parser.inflection import ing_form
+from groupcap.training.parser.words import ing_form
 
 
 def test_ing_forms() -> None:

@@ -5,7 +5,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from groupcap.training.scores import meteor
+from groupcap.training.scores import metrics
 from groupcap.training.scores.metrics import score
 
 
@@ -52,4 +52,4 @@ def test_scores_equal_those_of_the_coco_evaluation(seed):
 
 def test_meteor_without_java_says_so(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    assert "needs Java" in meteor.why_unavailable()
+    assert "needs Java" in metrics.why_unavailable()

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from support.samples import toy_data
 
-from groupcap.captioners.network.architecture import Architecture
+from groupcap.captioners.network.network import Architecture
 from groupcap.training.dataset.folder import Dataset
 from groupcap.training.learner import Placement
 from groupcap.training.recipe import Recipe
