@@ -243,7 +243,7 @@ class PrefetchSummary:
     seconds: float
 
     def __str__(self) -> str:
-        rows = [f"  {name:<24}{place}" for name, place in self.fetched.items()]
+        rows = [f"  {name:<26}{place}" for name, place in self.fetched.items()]
         return _lines(f"On this machine ({self.seconds} s)", *rows)
 
 

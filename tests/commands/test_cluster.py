@@ -25,7 +25,8 @@ from groupcap.runtime.workers import Workers
 def test_a_private_ray_gives_workers_the_real_home_and_refuses_what_it_cannot_grow_to():
     script = """
 import os, ray, groupcap
-from groupcap.runtime import cluster, placement, resources
+from groupcap.options import Resources
+from groupcap.runtime import cluster, placement
 with cluster.connected():
     print(ray.get(ray.remote(lambda: __import__("groupcap") and os.environ["HOME"]).remote()))
     for asked in Resources(workers=9999), Resources(gpus=99):

@@ -103,9 +103,10 @@ def test_merging_stays_near_the_whole_model_and_is_the_same_every_time(speed, le
     assert np.isfinite(CpuEngine(SIGLIP.at(speed))(blanks)).all()
 
 
-def test_a_gpu_merges_as_a_cpu_does(pixels):
+def test_a_gpu_merges_as_a_cpu_does(pixels, monkeypatch):
     """In float32, where rounding does not change which tokens are merged."""
-    encoder, weights = dataclasses.replace(SIGLIP, speed="fastest"), SIGLIP.weights()
+    monkeypatch.setattr(type(SIGLIP), "precision", "float")
+    encoder, weights = SIGLIP.at("fastest"), SIGLIP.weights()
     values = pixels[:1]
     for part in (siglip.stem, siglip.trunk):
         session = onnxruntime.InferenceSession(part(encoder, weights).SerializeToString())
