@@ -27,7 +27,7 @@ from groupcap.captioners.lexicon.confidence import Calibration
 from groupcap.captioners.lexicon.models import built_in
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.storage.scratch import batched
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 from tests.support.reading import GroupsIn
 
 SIDE, LINE, ROWS, COLUMNS = 224, 26, 6, 10
@@ -38,7 +38,7 @@ def judged_groups(source: str, store: str | None) -> Iterator[dict]:
     rows = map(json.loads, Path(source).read_text().splitlines())
     hints = {row["group_id"]: row.get("label", "") for row in rows}
     keys = {image.key for group in groups for image in group.targets + group.references}
-    features = Speed().store(store, SIGLIP).read(keys)
+    features = store_for(SIGLIP, root=store).read(keys)
     targets = [[features.row_of[image.key] for image in group.targets] for group in groups]
     references = [[features.row_of[image.key] for image in group.references] for group in groups]
     batch = GroupBatch.gather(features.vectors, targets, references)

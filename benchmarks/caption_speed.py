@@ -10,7 +10,7 @@ import time
 import groupcap
 from groupcap.captioners.describe import describe_groups
 from groupcap.commands.models import resolve_model
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 from tests.support.reading import GroupsIn
 
 ROUNDS = 5
@@ -31,7 +31,7 @@ def main() -> None:
         for group in GroupsIn(args.groups)
     ]
     keys = {image["key"] for group in groups for side in group.values() for image in side}
-    features, captioner = Speed().store(None, model.encoder).read(keys), model.captioner()
+    features, captioner = store_for(model.encoder).read(keys), model.captioner()
     started = time.process_time()
     for _ in range(ROUNDS):
         describe_groups(groups, features, captioner)

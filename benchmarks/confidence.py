@@ -13,7 +13,7 @@ import numpy as np
 
 from groupcap.captioners.describe import describe_rows
 from groupcap.commands.models import resolve_model
-from groupcap.store.speeds import Speed
+from groupcap.store.speeds import store_for
 from tests.support.reading import GroupsIn
 
 
@@ -27,7 +27,7 @@ def main() -> None:
     args = parser.parse_args()
     model, groups = resolve_model(args.model), list(GroupsIn(args.groups, args.images))
     keys = sorted({image.key for group in groups for image in group.targets + group.references})
-    features, captioner = Speed().store(None, model.encoder).read(keys), model.captioner()
+    features, captioner = store_for(model.encoder).read(keys), model.captioner()
     targets = [[features.row_of[image.key] for image in group.targets] for group in groups]
     references = [[features.row_of[image.key] for image in group.references] for group in groups]
     rng, rows = np.random.default_rng(0), [features.row_of[key] for key in keys]

@@ -57,7 +57,7 @@ def main() -> None:
     with multiprocessing.get_context("spawn").Pool(args.writers) as pool:
         slowest = max(pool.starmap(write, jobs))
     store = FeatureStore(args.store, RESNET50)
-    keys = pa.concat_tables(store.snapshot().outcomes(iter(()), total))["key"]
+    keys = pa.concat_tables(store.snapshot().outcomes(range(total)))["key"]
     scattered = np.random.default_rng(0).choice(total, share // 2, replace=False).tolist()
     result = {
         "rows_written": total,

@@ -18,7 +18,7 @@ import groupcap
 from groupcap.albums.titling import Titler
 from groupcap.captioners.model import Model
 from groupcap.encoders.encoder import SIGLIP
-from groupcap.errors import InputError
+from groupcap.errors import InputError, RunError
 from groupcap.inputs.inputs import Input
 from groupcap.job.deciding import Decided, decide, read_decisions
 from groupcap.job.describing import Describer, Fallback
@@ -112,6 +112,7 @@ def run_captioning(
         if staging:
             with clock.stage("embedding"):
                 images.embed_missing(here=job.is_on_cluster and source.is_local)
+                _refuse_blank_output(images, previous)
 
         with clock.stage("comparing"):
             decided = decide(job, said, groups.shards, images, previous, groups.has_one_owner)
@@ -164,6 +165,18 @@ def _check_options(source: Input, options: Options, given: Sequence[Decision]) -
     if source.pieces and source.kind != "clicks" and options.refining.is_only_for_clicks:
         raise InputError(
             f"--narrow, --catalogue and --window are for click logs; {source.uri} has {source.kind}"
+        )
+
+
+def _refuse_blank_output(images: Images, previous: Previous) -> None:
+    """However few they are, images that all fail must not replace captions that were made."""
+    if images.totals.stored or not images.totals.failures or images.policy.max_failed == 1:
+        return
+    if any(rows["caption"].null_count < len(rows) for rows in previous.before.tables()):
+        first = images.failure_examples()[0]
+        raise RunError(
+            "none of the images can be read any more, so the source looks broken: "
+            f"{first['image']}: {first['detail']}. To publish that, add --max-failed 1."
         )
 
 

@@ -93,7 +93,7 @@ def _write_workbook(path: Path, schema: pa.Schema, rows: Rows) -> None:
     )
     sheet, top = next(headers, (book.worksheets[0], 1))
     names = [cell.value for cell in sheet[top]]
-    old = [dict(zip(names, cells, strict=True)) for cells in sheet.iter_rows(min_row=top + 1)]
+    old = [dict(zip(names, cells, strict=True)) for cells in sheet.iter_rows(min_row=top)]
     annotated = {row["group_id"].value: row for row in old if "group_id" in row}
     sheet.delete_rows(top, sheet.max_row)
     for number, row in enumerate(itertools.chain([{n: n for n in schema.names}], rows), top):
@@ -102,13 +102,7 @@ def _write_workbook(path: Path, schema: pa.Schema, rows: Rows) -> None:
         for column, (name, value) in enumerate(row.items(), 1):
             cell, was = sheet.cell(number, column), annotated.get(row["group_id"], {}).get(name)
             is_date = isinstance(value, datetime.date) and not getattr(value, "tzinfo", None)
-            if (
-                was
-                and was.data_type in "nd"
-                and value == as_text(was.value).removesuffix(" 00:00:00")
-            ):
-                cell.value = was.value  # a number or a date that was typed stays one
-            elif is_date or (isinstance(value, int | float) and abs(value) < 1e15):
+            if is_date or (isinstance(value, int | float) and abs(value) < 1e15):
                 cell.value = value
             elif text := ILLEGAL_CHARACTERS_RE.sub(" ", as_text(value)):
                 cell.value, cell.data_type = text, "s"  # and so never a formula

@@ -5,10 +5,12 @@ The file is a view of an ordinary output in a hidden folder beside it.
 
 import gzip
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -103,6 +105,8 @@ class Sheet:
             saved = as_saved.get(id := row["group_id"], {})
             for name, text in typed.get(id, {}).items():  # in its type, where the file has types
                 row[name] = saved[name] if text_of(saved.get(name)) == text_of(text) else text
+                if self._suffix == ".xlsx":
+                    row[name] = _as_excel_reads(text)
             rows.append(row)
         run, ids = 1 + max((each.run for each in written), default=0), {r["group_id"] for r in rows}
         now = [WrittenRow.of(row, run, inputs.get(row["group_id"], {})) for row in rows]
@@ -186,6 +190,15 @@ def _read_text(uri: str) -> tuple[list[Row], list[str]]:
 def _typed_cells(inputs: Row) -> dict[str, str]:
     decided = json.loads(inputs.get("decided", "{}")).items()
     return {kind.removeprefix(COLUMN): text for kind, text in decided if kind.startswith(COLUMN)}
+
+
+def _as_excel_reads(text: str) -> Any:
+    if re.fullmatch(r"-?(0|[1-9]\d{,14})(\.\d{1,14})?", text):
+        return json.loads(text)
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d( [\d:]{8})?", text):
+            return datetime.fromisoformat(text)
+    return {"TRUE": True, "FALSE": False}.get(text, text)
 
 
 def _columns(rows: Iterable[Row]) -> list[str]:

@@ -1,6 +1,7 @@
 """Data goes through once: an album's sample is fixed, and each photo of it is read one time."""
 
-from support.libraries import BAKING, COMPUTER, RIDE
+import pytest
+from support.libraries import BAKING, COMPUTER, RIDE, Library
 from support.nights import listing, rows_by_id
 from support.samples import side_table, write_jsonl
 
@@ -32,3 +33,17 @@ def test_the_sample_is_read_once_and_is_the_same_at_any_speed(web, tmp_path, mon
     assert (night(2).carried_over, web.requests.total()) == (1, expected)
     assert listing(tmp_path / "store") == stored
     assert sample(night(1, "fastest")) == sample(first)
+
+
+def test_a_disk_that_has_gone_stops_every_night_however_few_its_photos(tmp_path):
+    (library := Library(tmp_path)).add("a", COMPUTER[:2])
+    rows = [{"album": "a", "image": f"photos/a/{number}.jpg"} for number in range(2)]
+    table, options = write_jsonl(tmp_path / "t.jsonl", rows), {"store": library.store}
+    for day in (1, 3):
+        groupcap.nightly(table, out=library.out, date=f"2026-01-0{day}", **options)
+        (tmp_path / "photos").rename(tmp_path / "away")
+        night = {"out": library.out, "date": f"2026-01-0{day + 1}", **options}
+        with pytest.raises(groupcap.RunError, match="the source looks broken"):
+            groupcap.nightly(table, **night)
+        assert groupcap.nightly(table, max_failed=1, **night).failures == {"not_found": 2}
+        (tmp_path / "away").rename(tmp_path / "photos")

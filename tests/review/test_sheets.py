@@ -152,7 +152,7 @@ def test_a_workbook_keeps_its_edits_through_a_rename_and_its_other_sheets(librar
     library.run("t.xlsx")
     sheet = (book := openpyxl.load_workbook(path := tmp_path / "t.xlsx")).active
     sheet.cell(2, [cell.value for cell in sheet[1]].index("suggested_title") + 1, "初日の出")
-    sheet.cell(1, sheet.max_column + 1, "copies")
+    sheet.cell(1, sheet.max_column + 1, "copies").comment = openpyxl.comments.Comment("each", "")
     sheet.cell(2, sheet.max_column, 3)
     book.create_sheet("To do")["A1"] = "order prints"
     book.save(path)
@@ -161,7 +161,8 @@ def test_a_workbook_keeps_its_edits_through_a_rename_and_its_other_sheets(librar
     library.run("t.xlsx")
     ours, theirs = pandas.read_excel(path, None).values()
     assert (*ours.group_id, *ours.suggested_title, *theirs) == ("b", "初日の出", "order prints")
-    assert (str(ours.copies[0]), library.summary.decided) == ("3", 1)
+    last = list(openpyxl.load_workbook(path).worksheets[0].columns)[-1]
+    assert (last[0].comment.text, last[1].value, library.summary.decided) == ("each", 3, 1)
 
 
 def test_a_copy_that_stayed_open_through_other_runs_gives_only_what_was_typed(library, tmp_path):
