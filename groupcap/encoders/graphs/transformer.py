@@ -100,7 +100,7 @@ def side_by_side(graph: Graph, by_head: str) -> str:
 #
 # This is token merging (Bolya et al., ICLR 2023), with two changes that keep SigLIP's features
 # nearer to the full model's. A token that the others draw on is merged last, and a merged token
-# keeps the mean length of its parts. `../merging_layers.py` has the same steps in PyTorch.
+# keeps the mean length of its parts. `encoders/backbones.py` has the same steps in PyTorch.
 
 
 def merged(graph: Graph, tokens: Tokens, attention: Attention, count: int) -> Tokens:
