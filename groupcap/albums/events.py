@@ -9,7 +9,7 @@ from typing import NamedTuple
 from groupcap.albums.moments import moments_of
 from groupcap.albums.notes import Note
 from groupcap.albums.places.gazetteer import kilometres
-from groupcap.albums.places.home import Home
+from groupcap.albums.places.home import AROUND_KM, Home
 from groupcap.albums.sampling import Album
 from groupcap.photos.address import ImageRef
 from groupcap.photos.headers import read_headers
@@ -131,11 +131,11 @@ def _is_one_trip(event: list[_Shot], outing: list[_Shot], home: Home) -> bool:
     """
     left = next(shot.position for shot in reversed(event) if shot.position)
     reached = next(shot.position for shot in outing if shot.position)
-    if home.has(left) or home.has(reached):
+    away = min(home.distance(left), home.distance(reached))
+    if away <= AROUND_KM:  # near enough to have slept at home
         return False
-    away = min(home.distance(left), home.distance(reached)) if home.spots else 0
     pause, moved = outing[0].taken - event[-1].taken, float(kilometres(*left, *reached))
-    if away > _FAR_KM:
+    if home.spots and away > _FAR_KM:
         return pause <= (_PAUSE_FAR_AWAY if moved < away else _PAUSE_ON_A_TRIP)
     return pause <= _PAUSE_ON_A_TRIP and moved <= _SAME_STAY_KM
 

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import pytest
 
 from groupcap.albums.moments import Moment
@@ -11,9 +13,11 @@ YOSEMITE = [(37.74, -119.59), (37.87, -119.36)]
 
 
 def places(*positions, home=None):
-    """A home's spot is rounded, as `Home.of` rounds it."""
-    spots = [Position(round(home[0], 1), round(home[1], 1))] if home else []
-    return places_of([Moment(None, Position(*each)) for each in positions], Home(spots))
+    """Of an album in July, whose owner took a photo at `home` in each month before."""
+    album = [Moment(datetime(2025, 7, 1), Position(*each)) for each in positions]
+    months = range(1, 7) if home else ()
+    at_home = [[Moment(datetime(2025, month, 1), Position(*home))] for month in months]
+    return places_of(album, Home.of([*at_home, album]))
 
 
 def best(*positions):
@@ -106,3 +110,41 @@ def test_a_town_is_named_with_the_small_country_inside_it():
 def test_nothing_that_contains_the_home_is_named(home, album):
     assert places(*album)
     assert places(*album, home=home) == []
+
+
+@pytest.mark.parametrize(
+    ("home", "outing", "town"),
+    [
+        ((53.8, -1.55), (53.794, -1.752), "Bradford"),  # from Leeds
+        ((52.16, 4.49), (52.24, 4.43), "Noordwijk-Binnen"),  # from Leiden
+        ((49.41, 8.69), (49.295, 8.698), "Wiesloch"),  # from Heidelberg
+        ((43.716, 10.4), (43.843, 10.505), "Lucca"),  # from Pisa
+        ((51.38, -2.36), (51.32, -2.208), "Trowbridge"),  # from Bath
+    ],
+)
+def test_a_town_close_to_home_is_an_outing_and_nothing_larger_is_named(home, outing, town):
+    assert {place.name for place in places(outing, home=home)} == {town}
+    assert places(home, home=home) == []
+
+
+@pytest.mark.parametrize(
+    ("home", "district"),
+    [
+        ((52.52, 13.4), (52.445, 13.575)),  # Berlin and Köpenick
+        ((52.445, 13.575), (52.535, 13.2)),  # Köpenick and Spandau
+        ((51.51, -0.12), (51.41, -0.3)),  # London and Kingston
+        ((53.55, 10.0), (53.46, 9.98)),  # Hamburg and Harburg
+        ((50.94, 6.96), (50.886, 7.058)),  # Cologne and Porz
+        ((40.78, -73.97), (40.58, -73.97)),  # Manhattan and Coney Island
+        ((35.69, 139.7), (35.71, 139.87)),  # Shinjuku and Edogawa
+    ],
+)
+def test_no_district_of_the_homes_city_is_named(home, district):
+    assert places(district)
+    assert places(district, home=home) == []
+
+
+def test_while_no_town_stands_out_each_may_be_the_home():
+    towns = [(49.41, 8.69), (49.295, 8.698), (49.385, 8.57)]
+    albums = [[Moment(datetime(2025, 1 + n, 1), Position(*at))] for n, at in enumerate(towns)]
+    assert [places_of(album, Home.of(albums)) for album in albums] == [[], [], []]

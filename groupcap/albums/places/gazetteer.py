@@ -37,6 +37,7 @@ _WELL_KNOWN = 20_000  # people; nothing is said to be near a smaller town
 _METROPOLIS = 1_500_000  # people; the towns within it are taken for its districts
 _CENTRE = 0.65  # of a smaller city's radius, likewise
 _OUTSKIRTS = 1.3  # of its radius; a far smaller town within that goes unnamed
+_REACH, _MOST_BEYOND_KM = 1.5, 4  # of its radius, and beyond it; its districts may lie so far out
 _PLURAL_COUNTRY = re.compile(
     r"United \w+.*|.*(Republic|Islands|Territories).*|Bahamas|Comoros|Gambia|Maldives|Netherlands"
     r"|Philippines|Seychelles|Isle of Man|Azores|Peloponnese|Western Cape|USA?|UK|UAE"
@@ -81,6 +82,15 @@ class Gazetteer:
     def whereabouts(self, position: Position) -> Whereabouts:
         latitude, longitude = position
         return self._look_up(round(latitude, 2), round(longitude, 2), country_at(*position))
+
+    def towns_of(self, position: Position) -> list[Area]:
+        """All that may be its town: the nearest, any that reach it, and their districts."""
+        rows, km = self._within(_SEARCH_KM, *position)
+        found = set(rows[km.argsort()[:1]])
+        reaches = np.minimum(self._radii[rows] * _REACH, self._radii[rows] + _MOST_BEYOND_KM)
+        for row, reach in zip(rows[km <= reaches], reaches[km <= reaches], strict=True):
+            found.update(self._within(reach, self._latitudes[row], self._longitudes[row])[0])
+        return [self._area(row) for row in found]
 
     def countries(self) -> list[str]:
         return sorted(self._numbers.keys() - {DISPUTED})

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from groupcap.albums.moments import COVERED, TABLE, Moment
 from groupcap.albums.places.gazetteer import Area, gazetteer, with_article
-from groupcap.albums.places.home import Home
+from groupcap.albums.places.home import Home, own_towns
 from groupcap.albums.places.outlines import DISPUTED, Kind, Outline
 from groupcap.photos.exif import Position
 
 _LEAST_LOCATED = 0.25  # of an album's photos
 _SMALL_KM2 = 11_000  # an island that is no larger says more than "near" one of its towns
-_HOME_STEPS = (-0.05, -0.025, 0, 0.025, 0.05)  # degrees, since a home's spots are rounded
+_HOME_STEPS = (-0.02, 0, 0.02)  # degrees, since a home's spots are rounded
 
 
 class Place(NamedTuple):
@@ -79,13 +79,13 @@ def places_of(moments: Sequence[Moment], home: Home, covered: float = COVERED) -
 
 
 def around_home(home: Home) -> frozenset[Area | Outline]:
-    """The home's town, and all larger areas that may contain it."""
+    """The home's town with its districts, and all larger areas that may contain it."""
     return frozenset().union(*map(_around, home.spots))
 
 
 @lru_cache(4096)
 def _around(spot: Position) -> frozenset[Area | Outline]:
-    found: set[Area | Outline] = {*gazetteer().whereabouts(spot).inside}
+    found: set[Area | Outline] = {*own_towns(spot)}
     for north, east in product(_HOME_STEPS, repeat=2):
         each = gazetteer().whereabouts(Position(spot.latitude + north, spot.longitude + east))
         found.update((area for area in each.inside if not area.town), each.landscapes)
