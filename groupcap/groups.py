@@ -19,6 +19,7 @@ class AlbumFacts(NamedTuple):
     notes: Sequence[tuple[Any, ...]] | None  # what the input says of the targets; see notes.py
     span: Sequence[datetime] | None  # of an event: its first and last moment
     other_keys: str | None  # the starts of the keys of the photos outside the sample
+    language: str | None = None  # its bare code, where the input says it
 
 
 class SearchFacts(NamedTuple):

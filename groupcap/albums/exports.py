@@ -133,7 +133,7 @@ def _takeout_album(
     if not (title and said) and takeout.is_named_as_a_bin(folder):
         kept = []
     skipped.update([BIN] * (len(photos) - len(kept)))
-    return takeout.album_name(folder, title).replace("/", "\N{DIVISION SLASH}"), kept  # no path
+    return takeout.album_name(folder, title), kept
 
 
 def _icloud_albums(

@@ -42,7 +42,7 @@ class Name(NamedTuple):
 
 @lru_cache(4096)
 def read_name(name: str) -> Name:
-    name = _JOINT.sub(" ", normalize("NFC", name[:_LONGEST]).rpartition("/")[2])
+    name = _JOINT.sub(" ", normalize("NFC", name[:_LONGEST]))
     name = name.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     year = found[1] if (found := _YEAR.search(name)) else ""
     words = [w for w in _WORD.findall(name) if not re.search(r"\d", w) or _KEPT_NUMBER.fullmatch(w)]

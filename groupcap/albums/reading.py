@@ -1,11 +1,13 @@
 """Albums from a folder or a table: their rows, and then each album with its owner."""
 
+import itertools
 import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +19,8 @@ from groupcap.albums.sampling import Album
 from groupcap.apps import icloud
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
+from groupcap.inputs.columns import folded
+from groupcap.inputs.language_codes import language_code
 from groupcap.inputs.photo_folder import RAW, UNREADABLE, count_skipped, files_in
 from groupcap.inputs.rows import (
     IMAGE_COLUMNS,
@@ -28,6 +32,7 @@ from groupcap.inputs.rows import (
     sort_key,
 )
 from groupcap.photos.address import ImageRef
+from groupcap.progress import log
 
 LOOSE = "."  # the album of the photos that lie in the root itself
 
@@ -35,6 +40,10 @@ _FIRST_NAME = re.compile(r'\["(?:[^"\\]|\\.)*"')  # of a sort key
 _RAW_SUBFOLDER = re.compile(r"(?<=.)/(raws?|cr2|cr3|nef|arw|dng)$", re.IGNORECASE)
 _NULLS = {"null", "none", "nan", "n/a", "<na>", "#n/a", "undefined", "\\n"}
 _NAMES_LIKE_NULLS = {"Nan"}
+# What a table may have beside `album`. They reach the output as the user's own columns.
+_ID = ("album_id",)
+_NAME = ("album_name", "album_title")
+_LANGUAGE = ("language", "owner_language", "user_language", "lang", "locale")
 
 
 def folder_rows(batch: Batch, reading: Reading) -> pa.Table:
@@ -98,11 +107,15 @@ def table_rows(batch: Batch, reading: Reading) -> pa.Table:
         for row, owner in enumerate(batch.read("owner", _owner)):
             if owner is not None:
                 raise batch.error(row, "the table names owners, so --one-owner cannot be right")
+    if ids := _texts(_ID, batch.columns):  # they stand in for the names that are blank
+        keys = [name or each for name, each in zip(batch.read("album", _name), ids, strict=True)]
+        batch = Batch(batch.uri, batch.columns | {"album": keys}, batch.places)
     for column, meaning in (("album", _name), ("image", cells.text)):
         before, batch = len(batch), batch.where(batch.read(column, meaning))
         reading.skipped.update([f"no_{column}"] * (before - len(batch)))
     columns = own_columns(batch, but=IMAGE_COLUMNS, blank=("owner", "album"))
     add_remarks(columns, reading.remarks)
+    _count_unreadable_languages(batch, reading.skipped)
     return make_rows(
         list(map(cache(sort_key), batch.read("owner", _owner), batch.read("album", _name))),
         batch.images(reading.image_root),
@@ -122,13 +135,86 @@ def roll_rows(batch: Batch, reading: Reading) -> pa.Table:
 def table_albums(
     albums: Iterable[GroupRows], one_owner: bool, is_day_first: Mapping[str, bool]
 ) -> Iterator[Album]:
-    for rows in albums:
-        owner, name = json.loads(rows.sort_key)
-        names = {"album": name} | ({"owner": owner} if "owner" in rows.columns else {})
-        album_id = name if owner is None else f"{owner.replace('/', '%2F')}/{name}"
-        columns = without_coordinates(rows.agreed_columns()) | names
-        note_of = table_notes(rows, is_day_first)
-        yield Album(album_id, "" if one_owner else owner, rows.images, columns, name, note_of)
+    """An album with no language of its own takes the commonest among its owner's."""
+    found = (
+        _table_album(own, suffix, one_owner, is_day_first)
+        for rows in albums
+        for suffix, own in _namesakes(rows)
+    )
+    for owner, each in itertools.groupby(found, lambda album: album.owner):
+        owned = list(each)
+        usual = None if owner is None else _commonest(album.language for album in owned)
+        yield from (album._replace(language=album.language or usual) for album in owned)
+
+
+def _table_album(
+    rows: GroupRows, suffix: str, one_owner: bool, is_day_first: Mapping[str, bool]
+) -> Album:
+    owner, key = json.loads(rows.sort_key)
+    names = {"album": key} | ({"owner": owner} if "owner" in rows.columns else {})
+    album_id = (key if owner is None else f"{owner.replace('/', '%2F')}/{key}") + suffix
+    columns = without_coordinates(rows.agreed_columns()) | names
+    if _column(_NAME, rows.columns):
+        name = _commonest(_texts(_NAME, rows.columns)) or ""
+    else:
+        name = "" if key in _texts(_ID, rows.columns) else key
+    language = _commonest(map(language_code, filter(None, _texts(_LANGUAGE, rows.columns))))
+    owner, note_of = "" if one_owner else owner, table_notes(rows, is_day_first)
+    return Album(album_id, owner, rows.images, columns, name, note_of, (), language)
+
+
+def _namesakes(rows: GroupRows) -> Iterator[tuple[str, GroupRows]]:
+    """Where `album_id` tells apart albums with one `album`, all but the lowest add it to theirs."""
+    ids = _texts(_ID, rows.columns)
+    in_order = sorted(set(filter(None, ids)), key=lambda each: (len(each), each))
+    if len(in_order) < 2:
+        yield "", rows
+        return
+    rows_of: dict[str, list[int]] = {each: [] for each in in_order}
+    for row, each in enumerate(ids):
+        rows_of[each or in_order[0]].append(row)
+    for each, own in rows_of.items():
+        yield "" if each == in_order[0] else f"/{each}", rows.only(own)
+
+
+def _count_unreadable_languages(batch: Batch, skipped: Counter[str]) -> None:
+    texts = filter(None, _texts(_LANGUAGE, batch.columns))
+    if unreadable := [text for text in texts if not language_code(text)]:
+        if not skipped["unreadable_language"]:
+            log.warning(
+                f"column {_column(_LANGUAGE, batch.columns)}: {unreadable[0][:40]!r} is no "
+                "language; write a code such as de or pt-BR. Such cells are not used"
+            )
+        skipped["unreadable_language"] += len(unreadable)
+
+
+def _column(names: tuple[str, ...], columns: Iterable[str]) -> str | None:
+    """The user's column that goes by the earliest of these names."""
+    return _first_named(names, tuple(columns))
+
+
+@lru_cache(256)
+def _first_named(names: tuple[str, ...], columns: tuple[str, ...]) -> str | None:
+    exact = (name for name in names[:1] if name in columns)  # as --column leaves it
+    alike = (column for name in names for column in columns if folded(column) == folded(name))
+    return next(itertools.chain(exact, alike), None)
+
+
+def _texts(names: tuple[str, ...], columns: Mapping[str, Sequence[Any]]) -> list[str | None]:
+    """That column's cells, or none if it is absent. A list or an object is blank."""
+    column = _column(names, columns)
+    return list(map(_text, columns[column])) if column else []
+
+
+def _text(cell: Any) -> str | None:
+    with suppress(cells.BadCell):
+        return _unless_null(cells.words(cell))
+    return None
+
+
+def _commonest(values: Iterable[str | None]) -> str | None:
+    counts = Counter(filter(None, values))
+    return max(sorted(counts), key=counts.__getitem__, default=None)
 
 
 def owner_prefix(key: str, one_owner: bool) -> str | None:
@@ -160,5 +246,8 @@ def _name(cell: Any) -> str | None:
 
 def _owner(cell: Any) -> str | None:
     """A program's spelling of null is no owner. As a name, it would join strangers."""
-    name = _name(cell)
+    return _unless_null(_name(cell))
+
+
+def _unless_null(name: str | None) -> str | None:
     return None if name and name.lower() in _NULLS and name not in _NAMES_LIKE_NULLS else name

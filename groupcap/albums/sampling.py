@@ -24,6 +24,7 @@ class Album(NamedTuple):
     name: str = ""
     note_of: NoteFinder | None = None
     span: Sequence[datetime] = ()  # of an event
+    language: str | None = None
 
 
 def album_groups(albums: Iterable[Album], sampling: AlbumOptions) -> Iterator[Group]:
@@ -56,7 +57,9 @@ def _contrasted(
         notes = list(filter(None, map(album.note_of, targets))) if album.note_of else None
         count = len(own) if len(own) > len(targets) else None
         rest = " ".join(key[:SHORT] for key in own.keys() - {photo.key for photo in targets})
-        facts = AlbumFacts(album.name, count, notes or None, album.span or None, rest or None)
+        facts = AlbumFacts(
+            album.name, count, notes or None, album.span or None, rest or None, album.language
+        )
         yield Group(album.id, targets, references, album.columns, None, siblings, facts)
 
 

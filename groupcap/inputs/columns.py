@@ -31,7 +31,10 @@ _OTHER_NAMES = {
     "position": "",
     "user": "",
     "category": "product_type article_type product_category sub_category type class",
+    "album_name": "",
+    "language": "",
 }
+_IF_REQUIRED = {"album": "album_title"}  # where the table has nothing else for that column
 _LAST_RESORTS = {
     "query": "user_query query_text",
     "image": "object_id",
@@ -88,7 +91,9 @@ class Naming:
         for ours, theirs in self._chosen.items():
             if not self._candidates(ours, header):
                 raise ValueError(f"--column {ours}={theirs}: there is no such column; {found}")
-        lacking = {s: [c for c in s.required if not self._candidates(c, header)] for s in shapes}
+        lacking = {
+            s: [c for c in s.required if not self._candidates(c, header, True)] for s in shapes
+        }
         for shape, missing in lacking.items():
             if not missing:
                 return shape
@@ -107,7 +112,7 @@ class Naming:
         """A usual name counts only for the columns of `shape`; elsewhere it is the user's own."""
         names = [written.strip() or f"column_{n}" for n, written in enumerate(header, 1)]
         for ours in dict.fromkeys([*_USUAL_NAMES, *shape.required, *self._chosen]):
-            found = self._candidates(ours, header)
+            found = self._candidates(ours, header, ours in shape.required)
             if ours not in (*shape.required, *shape.optional, *self._chosen):
                 found = [n for n in found if folded(header[n]) == folded(ours)]
             if len(found) > 1:
@@ -125,13 +130,17 @@ class Naming:
             raise ValueError(f"there are two columns called {repeated[0]}")
         return names
 
-    def _candidates(self, ours: str, header: Header) -> list[int]:
-        """The columns with the proper name, or failing that those with a usual one."""
+    def _candidates(self, ours: str, header: Header, is_required: bool = False) -> list[int]:
+        """The columns with the proper name, or failing that a usual one: ids before names."""
         proper, *usual = map(folded, self._names_for(ours))
         taken = {folded(theirs) for other, theirs in self._chosen.items() if other != ours}
         free = {n: plain for n, plain in enumerate(map(folded, header)) if plain not in taken}
         exact = [n for n, plain in free.items() if plain == proper]
         found = exact or [n for n, plain in free.items() if plain in usual]
+        if any(free[n].endswith("id") for n in found):
+            found = [n for n in found if not free[n].endswith("name")]
+        if not found and is_required and ours in _IF_REQUIRED.keys() - self._chosen.keys():
+            found = [n for n, plain in free.items() if plain == folded(_IF_REQUIRED[ours])]
         if found or not self._widely:
             return found
         names = [proper, *usual, *map(folded, _LAST_RESORTS.get(ours, "").split())]

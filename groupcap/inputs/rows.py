@@ -69,6 +69,15 @@ class GroupRows(NamedTuple):
     places: Sequence[str | None]
     columns: Mapping[str, Sequence[Any]]
 
+    def only(self, rows: Sequence[int]) -> "GroupRows":
+        def some(values: Sequence[Any]) -> list[Any]:
+            return [values[row] for row in rows]
+
+        columns = {name: some(values) for name, values in self.columns.items()}
+        return GroupRows(
+            self.sort_key, some(self.images), some(self.is_target), some(self.places), columns
+        )
+
     def agreed_columns(self) -> dict[str, Any]:
         """For each of the user's columns, the value that its filled cells agree on, or None."""
         agreed = {}

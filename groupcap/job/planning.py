@@ -64,7 +64,7 @@ class Planner:
         )
         columns = [groups[SIBLINGS], *(pc.binary_join(side, "\n") for side in sides)]
         columns += groups.select(["group_id", QUERY, "name", "notes", "span", "kept"]).columns
-        columns.append(groups["photos"].is_valid())
+        columns += [groups["photos"].is_valid(), groups["language"]]
         rows = zip(*(column.to_pylist() for column in columns), strict=True)
         digests: list[str | None] = []
         for _, members in itertools.groupby(rows, lambda row: row[0] or row):

@@ -24,6 +24,7 @@ ALBUM_FACTS = pa.schema(
         "notes": pa.list_(NOTE),
         "span": pa.list_(pa.timestamp("s")),
         "other_keys": pa.string(),
+        "language": pa.string(),
     }
 )
 GROUPS = pa.schema(
