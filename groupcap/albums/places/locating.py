@@ -9,6 +9,7 @@ from typing import NamedTuple
 from groupcap.albums.moments import COVERED, TABLE, Moment
 from groupcap.albums.places.gazetteer import Area, gazetteer, with_article
 from groupcap.albums.places.home import Home, own_towns
+from groupcap.albums.places.names import Named, names_in
 from groupcap.albums.places.outlines import DISPUTED, Kind, Outline
 from groupcap.photos.exif import Position
 
@@ -23,13 +24,31 @@ class Place(NamedTuple):
     source: str | None
     link: str = "in"  # or "near", or "on" an island
     is_town: bool = True
+    named: tuple[Named, ...] = ()  # what `name` names; nothing if the words are the owner's
+    address: tuple[tuple[Named, ...], ...] = ()  # what `full_name` does, the smallest first
 
     @classmethod
     def of(cls, area: Area, source: str) -> "Place":
-        name = area.town or area.region or area.country
+        name, country = area.town or area.region or area.country, Area(area.country)
+        place = cls(name, name, source, is_town=bool(area.town))
         if area.country in (name, DISPUTED):
-            return cls(with_article(name), name, source, is_town=bool(area.town))
-        return cls(name, f"{name}, {area.country}", source, is_town=bool(area.town))
+            named = (country if area.country else area,)
+            return place._replace(name=with_article(name), named=named, address=(named,))
+        return place._replace(
+            full_name=f"{name}, {area.country}", named=(area,), address=((area,), (country,))
+        )
+
+    def said_in(self, language: str) -> "Place | None":
+        """With no article, except in English. None if it would take another language's words."""
+        if language.replace("-", "_").partition("_")[0] == "en":
+            return self
+        if not self.named:
+            return self._replace(name=(self.full_name or self.name).partition(",")[0])
+        names = names_in(language)
+        if not (name := names.of(self.named)):
+            return None
+        address = [said for part in self.address if (said := names.of(part))]
+        return self._replace(name=name, full_name=names.address(address) or name)
 
 
 def places_of(moments: Sequence[Moment], home: Home, covered: float = COVERED) -> list[Place]:
@@ -72,7 +91,7 @@ def places_of(moments: Sequence[Moment], home: Home, covered: float = COVERED) -
         town = max(towns, key=near.__getitem__)
         in_town = [Place.of(town, source)] * (2 * inside[town] >= len(found))
         around = [*in_region, Place.of(Area(town.country) if town.country else town, source)][0]
-        nearby = [around._replace(name=town.town, link="near", is_town=True)]
+        nearby = [around._replace(name=town.town, link="near", is_town=True, named=(town,))]
     is_spread = not (in_town or nearby or in_region)
     two = _two_areas(inside, least, source, at_home) if is_spread else []
     return [*in_town, *small, *nearby, *in_region, *large, *two, *in_country]
@@ -95,7 +114,8 @@ def _around(spot: Position) -> frozenset[Area | Outline]:
 def _landscape(outline: Outline, country: str, source: str) -> Place:
     full_name = ", ".join(filter(None, [outline.name.removeprefix("the "), country]))
     link = "on" if outline.kind == Kind.ISLAND else "in"
-    return Place(outline.name, full_name, source, link, is_town=False)
+    address = ((outline,), *[(Area(country),)] * bool(country))
+    return Place(outline.name, full_name, source, link, False, (outline,), address)
 
 
 def _two_areas(
@@ -110,7 +130,10 @@ def _two_areas(
         is_pair = inside[first] < least <= inside[first] + inside[second]
         is_pair = is_pair and at_home.isdisjoint(most)
         if is_pair and (first.country == second.country) == are_regions:
-            names = sorted(area.region or area.country for area in most)
+            both = tuple(sorted(most))
+            names = [area.region or area.country for area in both]
             full_name = " and ".join(names) + f", {first.country}" * are_regions
-            return [Place(" and ".join(map(with_article, names)), full_name, source, is_town=False)]
+            name = " and ".join(map(with_article, names))
+            address = (both, *[(Area(first.country),)] * are_regions)
+            return [Place(name, full_name, source, "in", False, both, address)]
     return []
