@@ -114,7 +114,7 @@ def _around(spot: Position) -> frozenset[Area | Outline]:
 def _landscape(outline: Outline, country: str, source: str) -> Place:
     full_name = ", ".join(filter(None, [outline.name.removeprefix("the "), country]))
     link = "on" if outline.kind == Kind.ISLAND else "in"
-    address = ((outline,), *[(Area(country),)] * bool(country))
+    address = ((outline,), (Area(country),)) if country else ((outline,),)
     return Place(outline.name, full_name, source, link, False, (outline,), address)
 
 
