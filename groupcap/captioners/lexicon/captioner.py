@@ -60,7 +60,7 @@ class LexiconCaptioner:
     @classmethod
     def load(cls, config: dict[str, Any], weights: bytes, barred: Barred) -> Self:
         entries, embeddings = Entries.from_json(config), Embeddings.from_bytes(weights)
-        scoring, naming = Scoring(**config["scoring"]), Naming(**config["naming"])
+        scoring, naming = Scoring.from_json(config["scoring"]), Naming(**config["naming"])
         topics = Topics(entries, Names.from_json(config))
         recogniser = Recogniser(topics, embeddings, naming)
         written = WrittenCaptioner(Tables(entries, embeddings, scoring, barred), scoring, barred)

@@ -4,12 +4,13 @@ import itertools
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-WORDS = Path(__file__).with_name("words")
+from groupcap.captioners.lexicon.names import WORDS, activities
+
 TIERS = ("common", "usual", "rare")
+NAMED = "named"  # the tier of a modifier that is made from the name of a pastime
 
 _EXAMPLES = {"before": "{0} {1}", "after": "{1} {0}", "instead": "{0}"}
 _CHOICE = re.compile(r"\{([^{}]*)\}")
@@ -36,6 +37,7 @@ class Modifier:
     noun: str  # "person"; it applies to this subject, and to those whose `like` lists it
     facet: str  # a phrase has at most one modifier of a facet
     place: str  # "before" or "after" the subject, or "instead" of it
+    pastime: str = ""  # the name of the sport or activity that it says: "chess"
 
     def text_for(self, subject: Noun) -> str:
         return _PLURAL_ENDING.sub(r"\1" if subject.plural else "", self.text)
@@ -61,7 +63,7 @@ class Entries:
             for each in file.get("modifiers", [])
             for modifier in _modifiers(each)
         ]
-        return cls(tuple(subjects), tuple(modifiers))
+        return cls(tuple(subjects), tuple(_with_activities(modifiers)))
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
@@ -84,6 +86,16 @@ def _modifiers(section: dict[str, Any]) -> Iterator[Modifier]:
     for noun, (text, meaning, tier) in itertools.product(section["for"], _listed(section)):
         example = _EXAMPLES[place].format(_PLURAL_ENDING.sub("", meaning or text), noun)
         yield Modifier(text, example, tier, noun, section["facet"], place)
+
+
+def _with_activities(written: list[Modifier]) -> Iterator[Modifier]:
+    """The written modifiers, and one for each pastime that they lack."""
+    names = {f"person {text}": name for name, text in activities().items()}
+    for modifier in written:
+        yield replace(modifier, pastime=names.pop(modifier.example, ""))
+    for example, name in names.items():
+        text = example.removeprefix("person ")
+        yield Modifier(text, example, NAMED, "person", "action", "after", name)
 
 
 def _listed(section: dict[str, Any]) -> Iterator[tuple[str, str, str]]:

@@ -3,11 +3,12 @@
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from groupcap.captioners.lexicon.entries import WORDS
-
+WORDS = Path(__file__).with_name("words")
 NAMES = WORDS / "names.tsv"
+PASTIMES = ("sport", "activity")  # the kinds of name for what people do
 
 
 class Name(NamedTuple):
@@ -57,3 +58,19 @@ class Names:
             {*self.blanks, *(name.example or name.text for name in self.names)}
             | {kind.general for kind in self.kinds.values() if kind.general}
         )
+
+
+def activities() -> dict[str, str]:
+    """For the name of each pastime, what a person at it is doing: "playing chess"."""
+    verbs = tomllib.loads((WORDS / "activities.toml").read_text("utf-8"))["verbs"]
+    lines = NAMES.read_text("utf-8").splitlines()
+    names = (Name(*line.split("\t")) for line in lines if line.startswith(PASTIMES))
+    return {
+        name.text: name.text
+        for name in names
+        if name.tier == "everyday" and name.text.endswith("ing") and not name.example
+    } | {
+        name: f"{verb} {name}".lstrip()
+        for verb, listed in verbs.items()
+        for name in map(str.strip, listed.split(","))
+    }

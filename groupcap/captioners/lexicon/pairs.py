@@ -13,6 +13,7 @@ from groupcap.captioners.barred import Barred
 from groupcap.captioners.english import paired
 from groupcap.captioners.lexicon.embeddings import Embeddings
 from groupcap.captioners.lexicon.entries import Entries, Noun
+from groupcap.captioners.lexicon.rivals import Rivals
 from groupcap.captioners.lexicon.scoring import ConfidenceSignals, Scores, Scoring, lower_median
 from groupcap.captioners.wording import Phrase, content, stems
 from groupcap.errors import InputError
@@ -53,6 +54,8 @@ class Tables:
         self.modifier_costs = costs - scoring.before_bonus * ~self.is_after
 
         self.is_variety = np.array([each.place == "instead" for each in self.modifiers])
+        self.rivals = Rivals(self.modifiers, self.modifier_directions, costs)
+        self.of_pastime = {each.pastime: n for n, each in enumerate(self.modifiers) if each.pastime}
         self._for_noun, self._with_word = defaultdict(list), defaultdict(list)
         for number, modifier in enumerate(self.modifiers):
             self._for_noun[modifier.noun].append(number)

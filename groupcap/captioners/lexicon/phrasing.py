@@ -80,6 +80,9 @@ class Phraser:
         self, findings: Findings, sides: Sides, references: Scores, query: str | None
     ) -> Iterator[Claim]:
         core = self.core(findings, query)
+        lead = self._lead(findings, sides, references)
+        if lead <= self.written.scoring.news:  # the references are alike, so the people stay
+            sides = self.written.seen_at(sides, self.topics[findings.subjects[0].topic].text)
         offers = self.written.offers(sides, query)
         first = next(offers)
         if findings.may_be_people and not query:
@@ -97,16 +100,19 @@ class Phraser:
         if query and (asked := self._asked_for(query, found)):
             yield from self._named(asked, sides, 0, core)
             return
-        vector = self.vector(self.topics[found.topic].example)
-        lead = np.inf
-        if len(references):
-            lead = float((sides.targets.mean(0) - references.mean(0)) @ vector)
         if self._needs_name(found, first, lead):
             named = self._named(found, sides, lead, core)
             yield next(named)
             yield from self._general(found, core)
             yield from named
         yield from written
+
+    def _lead(self, findings: Findings, sides: Sides, references: Scores) -> float:
+        """The targets' evidence for what was found, minus the references'."""
+        if not findings.subjects or not len(references):
+            return np.inf
+        vector = self.vector(self.topics[findings.subjects[0].topic].example)
+        return float((sides.targets.mean(0) - references.mean(0)) @ vector)
 
     def _asked_for(self, query: str, found: Found) -> Found | None:
         """The query's own name for what was found, so that "hound" is not "hound beagles"."""

@@ -6,7 +6,7 @@ groups of Flickr8k's training photos and of MS COCO's; docs/lexicon.md has the m
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ class Scoring:
     subject_cost: dict[str, float] = field(
         default_factory=lambda: {"own": -0.5, "common": 0.0, "usual": 1.1, "rare": 2.2}
     )
-    plural_cost: float = 0.6
+    plural_cost: float = 0.9
     query_bonus: float = 4.0  # how far the subject that a query names may trail the best
     subject_spread: float = 0.1  # the cost of each standard deviation among the targets
     shared: float = 0.4  # the weight of the references' evidence for a subject
@@ -36,23 +36,32 @@ class Scoring:
     news: float = 5.0  # a subject that leads by this much in the targets is not in the references
 
     modifier_cost: dict[str, float] = field(
-        default_factory=lambda: {"common": 0.0, "usual": 0.8, "rare": 3.5}
+        default_factory=lambda: {"common": 0.0, "usual": 0.8, "rare": 3.5, "named": 5.5}
     )
-    before_bonus: float = 0.7  # colours are short and plain, and show faintly
-    modifier_spread: float = 0.3
-    present: float = 0.4  # the weight of the targets' evidence for a modifier
+    seen_cost: float = 0.8  # the most that an activity costs if the photos were recognised as it
+    before_bonus: float = 0.8  # colours are short and plain, and show faintly
+    modifier_spread: float = 0.45
+    present: float = 0.55  # the weight of the targets' evidence for a modifier
     contrast: float = 1.2  # the weight of the targets' evidence minus the references'
-    alone: float = 1.2  # replaces `present` and `contrast` when there are no references
+    foremost: float = 0.9  # the weight of the logarithm of its chance among rivals, in the targets
+    taken: float = 12.0  # the cost of that chance in the references
+    contrast_bonus: float = 3.5  # offsets what those two cost a true modifier
+    alone: float = 1.2  # replaces those five when there are no references
     alone_cost: float = 1.0
-    modifier_weight: float = 0.3  # of a modifier's gain, against a subject's score
+    modifier_weight: float = 0.25  # of a modifier's gain, against a subject's score
     # A subject's score rises by this share of the lead that its best modifier's example has on it.
     lift: float = 0.2
-    second_gain: float = 6.0  # the gain that a second modifier must exceed
+    second_gain: float = 9.0  # the gain that a second modifier must exceed
 
     # Only a lexicon without names uses these two. The first is a logistic regression: the bias,
     # then a weight for each field of ConfidenceSignals.
     confidence: tuple[float, ...] = (0.19, 0.1, 0.23, -0.21, 0.86)
     low_confidence: float = 0.22
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        """A stored lexicon gives no weight to what it does not mention."""
+        return cls(**dict.fromkeys(["foremost", "taken", "contrast_bonus"], 0.0) | values)
 
     def subject_priors(self, costs: Scores, of_references: Scores | None) -> Scores:
         """Each subject's score before the targets' evidence is added.
@@ -65,11 +74,16 @@ class Scoring:
         support = of_references - costs
         return self.shared * (support - support.max()).clip(min=-self.shared_within) - costs
 
-    def gains(self, of_targets: Scores, of_references: Scores | None, costs: Scores) -> Scores:
+    def gains(self, of_targets: Scores, bars: Scores | None, costs: Scores) -> Scores:
         """Each modifier's evidence minus its cost. One above zero is worth adding to a phrase."""
-        if of_references is None:
+        if bars is None:
             return self.alone * of_targets - self.alone_cost - costs
-        return self.present * of_targets + self.contrast * (of_targets - of_references) - costs
+        return (self.present + self.contrast) * of_targets - bars - costs
+
+    def bars(self, of_references: Scores, our_logs: Scores, their_shares: Scores) -> Scores:
+        """What each modifier must overcome to set the targets apart. Rivals gives the shares."""
+        rivalry = self.taken * their_shares - self.foremost * our_logs
+        return self.contrast * of_references + rivalry - self.contrast_bonus
 
     def confidence_in(self, signals: ConfidenceSignals) -> float:
         bias, *weights = self.confidence

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from groupcap.captioners.lexicon.entries import Entries, Modifier, Noun
-from groupcap.captioners.lexicon.names import Kind, Names
+from groupcap.captioners.lexicon.entries import NAMED, Entries, Modifier, Noun
+from groupcap.captioners.lexicon.names import PASTIMES, Kind, Names
 from groupcap.captioners.wording import Phrase, stems
 
 NONE = -1
@@ -17,7 +17,6 @@ BLANK, PEOPLE = 0, 1  # the first two topics
 
 _PERSONS = frozenset({"person", "baby", "crowd"})
 _ROLES = frozenset({"performer", "athlete"})
-_PASTIMES = ("sport", "activity")
 
 
 @dataclass(slots=True)
@@ -52,7 +51,8 @@ class Topics:
         for subject in entries.subjects:
             self._add_subject(subject)
         for modifier in entries.modifiers:
-            self._add_example(modifier)
+            if modifier.tier != NAMED:  # or its name is a label already
+                self._add_example(modifier)
 
     def __getitem__(self, number: int) -> Topic:
         return self.topics[number]
@@ -101,7 +101,7 @@ class Topics:
             if parent != NONE and number not in self.lineage(parent):
                 self[number].parent = parent
             self.labels.append(Label(self[number].example, number, name.tier))
-            if name.kind in _PASTIMES:
+            if name.kind in PASTIMES:
                 self[number].is_pastime = True
                 self._pastimes[tuple(stems(name.text))] = number
 

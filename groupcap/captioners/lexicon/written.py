@@ -35,6 +35,8 @@ class Sides(NamedTuple):
     targets: Scores  # unit features
     of_targets: Means
     of_references: Means | None
+    costs: Scores  # of each modifier, in this group
+    bars: Scores | None  # that the references set for each
 
 
 @dataclass
@@ -50,7 +52,7 @@ class WrittenCaptioner:
 
     @classmethod
     def load(cls, config: dict[str, Any], weights: bytes, barred: Barred) -> Self:
-        scoring = Scoring(**config["scoring"])
+        scoring = Scoring.from_json(config["scoring"])
         tables = Tables(Entries.from_json(config), Embeddings.from_bytes(weights), scoring, barred)
         return cls(tables, scoring, barred)
 
@@ -80,8 +82,27 @@ class WrittenCaptioner:
         return candidates
 
     def sides(self, targets: list[Scores], references: list[Scores]) -> list[Sides]:
-        groups = zip(targets, self._means(targets), self._means(references), strict=True)
-        return [Sides(*group) for group in groups]
+        groups = zip(
+            targets, references, self._means(targets), self._means(references), strict=True
+        )
+        return [self._sides(*group) for group in groups]
+
+    def _sides(
+        self, targets: Scores, references: Scores, ours: Means, theirs: Means | None
+    ) -> Sides:
+        bars = None
+        if theirs is not None:
+            shares = self.tables.rivals.shares(targets, references)
+            bars = self.scoring.bars(theirs.modifiers, *shares)
+        return Sides(targets, ours, theirs, self.tables.modifier_costs, bars)
+
+    def seen_at(self, sides: Sides, name: str) -> Sides:
+        """The sides of a group that was recognised as `name`. If a pastime, it is cheap to say."""
+        if (number := self.tables.of_pastime.get(name)) is None:
+            return sides
+        costs = sides.costs.copy()
+        costs[number] = min(costs[number], self.scoring.seen_cost)
+        return sides._replace(costs=costs)
 
     def _means(self, sides: list[Scores]) -> list[Any]:
         """A Means for each side, or None for one with no images."""
@@ -94,7 +115,7 @@ class WrittenCaptioner:
 
     def offers(self, sides: Sides, query: str | None) -> Iterator[Offer]:
         """Phrases with no barred word, the best first."""
-        tables, (targets, of_targets, of_references) = self.tables, sides
+        tables, (targets, of_targets, of_references, *_) = self.tables, sides
         named = tables.named_by(query) if query else None
         priors = self.scoring.subject_priors(
             tables.subject_costs, of_references and of_references.subjects
@@ -107,7 +128,7 @@ class WrittenCaptioner:
             leads = of_targets.subjects - of_references.subjects
             only_in_targets = leads[subjects.numbers] > self.scoring.news
         scores = self._scores(targets, subjects, modifiers, allowed) + priors[subjects.numbers]
-        gains = np.where(allowed, self._gains(modifiers, of_references, only_in_targets), 0)
+        gains = np.where(allowed, self._gains(modifiers, sides, only_in_targets), 0)
         rows = Rows(
             [tables.subjects[n] for n in subjects.numbers],
             tables.subject_vectors[subjects.numbers],
@@ -134,7 +155,7 @@ class WrittenCaptioner:
         """
         allowed = self.tables.modifiers_of(subject) & ~self.tables.is_variety
         modifiers = self._modifiers(sides, allowed)
-        gains = self._gains(modifiers, sides.of_references, np.array([lead > self.scoring.news]))
+        gains = self._gains(modifiers, sides, np.array([lead > self.scoring.news]))
         gains = np.where(allowed[modifiers.numbers], gains - cost, 0)
         rows = Rows([subject], vector[None], sides.targets @ vector[:, None])
         pairs = Pairs(self.tables, self.scoring, rows, modifiers, np.zeros(1), gains)
@@ -153,12 +174,9 @@ class WrittenCaptioner:
         return Shortlist(numbers, targets @ self.tables.subject_vectors[numbers].T)
 
     def _modifiers(self, sides: Sides, usable: NDArray[np.bool_]) -> Shortlist:
-        tables, (targets, of_targets, of_references) = self.tables, sides
-        rough = self.scoring.gains(
-            of_targets.modifiers, of_references and of_references.modifiers, tables.modifier_costs
-        )
+        rough = self.scoring.gains(sides.of_targets.modifiers, sides.bars, sides.costs)
         numbers = _best(np.where(usable, rough, -np.inf), _MODIFIERS)
-        return Shortlist(numbers, targets @ tables.modifier_directions[numbers].T)
+        return Shortlist(numbers, sides.targets @ self.tables.modifier_directions[numbers].T)
 
     def _scores(
         self, targets: Scores, subjects: Shortlist, modifiers: Shortlist, allowed: np.ndarray
@@ -175,9 +193,7 @@ class WrittenCaptioner:
         is_doubtful = tables.is_animal[subjects.numbers] & (lower_median(evidence - person) <= 0)
         return np.where(is_doubtful, -np.inf, scores)
 
-    def _gains(
-        self, modifiers: Shortlist, of_references: Means | None, only_in_targets: np.ndarray
-    ) -> Scores:
+    def _gains(self, modifiers: Shortlist, sides: Sides, only_in_targets: np.ndarray) -> Scores:
         """How much each modifier is worth with each subject, as (subjects, modifiers).
 
         Against references of another subject any colour stands out: boats are blacker than pizzas.
@@ -185,11 +201,10 @@ class WrittenCaptioner:
         references.
         """
         of_targets = held_by_most(modifiers.evidence, self.scoring.modifier_spread)
-        costs = self.tables.modifier_costs[modifiers.numbers]
+        costs = sides.costs[modifiers.numbers]
         alone = self.scoring.gains(of_targets, None, costs)
-        contrasted = self.scoring.gains(
-            of_targets, of_references and of_references.modifiers[modifiers.numbers], costs
-        )
+        bars = None if sides.bars is None else sides.bars[modifiers.numbers]
+        contrasted = self.scoring.gains(of_targets, bars, costs)
         return np.where(only_in_targets[:, None], np.minimum(alone, contrasted), contrasted)
 
 
