@@ -62,15 +62,11 @@ class Names:
 
 def activities() -> dict[str, str]:
     """For the name of each pastime, what a person at it is doing: "playing chess"."""
-    verbs = tomllib.loads((WORDS / "activities.toml").read_text("utf-8"))["verbs"]
+    file = tomllib.loads((WORDS / "activities.toml").read_text("utf-8"))
     lines = NAMES.read_text("utf-8").splitlines()
     names = (Name(*line.split("\t")) for line in lines if line.startswith(PASTIMES))
-    return {
-        name.text: name.text
-        for name in names
-        if name.tier == "everyday" and name.text.endswith("ing") and not name.example
-    } | {
-        name: f"{verb} {name}".lstrip()
-        for verb, listed in verbs.items()
-        for name in map(str.strip, listed.split(","))
-    }
+    plain = (name.text for name in names if name.tier == "everyday" and not name.example)
+    said = {name: name for name in plain if name.endswith("ing") and name not in file["unsaid"]}
+    for verb, listed in file["verbs"].items():
+        said |= {name: f"{verb} {name}".lstrip() for name in map(str.strip, listed.split(","))}
+    return said

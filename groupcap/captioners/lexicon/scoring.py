@@ -28,7 +28,7 @@ class Scoring:
     subject_cost: dict[str, float] = field(
         default_factory=lambda: {"own": -0.5, "common": 0.0, "usual": 1.1, "rare": 2.2}
     )
-    plural_cost: float = 0.9
+    plural_cost: float = 0.6
     query_bonus: float = 4.0  # how far the subject that a query names may trail the best
     subject_spread: float = 0.1  # the cost of each standard deviation among the targets
     shared: float = 0.4  # the weight of the references' evidence for a subject

@@ -37,7 +37,7 @@ def test_each_activity_is_a_name_and_a_modifier_for_people():
         "ice fishing",
         "on trapeze",
     ]
-    assert said.keys().isdisjoint({"penalty kick", "drifting"})
+    assert said.keys().isdisjoint({"penalty kick", "drifting", "wine tasting", "poker"})
 
 
 @pytest.mark.parametrize("pair", [("knitting", "weaving"), ("doing judo", "doing tai chi")])
