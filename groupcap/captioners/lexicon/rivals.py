@@ -41,7 +41,7 @@ class Rivals:
         theirs = chances[len(targets) :].mean(0, dtype=np.float64)
         return ours[self._places], theirs[self._places]
 
-    def _chances(self, photos: Scores) -> NDArray[np.float32]:
+    def _chances(self, photos: Scores) -> NDArray[np.floating]:
         evidence = np.rint(_LENGTH * photos).astype(np.float32) @ self._columns * self._scale
         odds = np.exp(evidence - self._rarity)
         return odds / np.add.reduceat(odds, self._starts, axis=1).repeat(self._sizes, axis=1)

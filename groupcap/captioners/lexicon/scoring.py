@@ -5,7 +5,7 @@ groups of Flickr8k's training photos and of MS COCO's; docs/lexicon.md has the m
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -61,7 +61,7 @@ class Scoring:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         """A stored lexicon gives no weight to what it does not mention."""
-        return cls(**dict.fromkeys(["foremost", "taken", "contrast_bonus"], 0.0) | values)
+        return replace(cls(foremost=0, taken=0, contrast_bonus=0), **values)
 
     def subject_priors(self, costs: Scores, of_references: Scores | None) -> Scores:
         """Each subject's score before the targets' evidence is added.
