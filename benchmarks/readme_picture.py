@@ -30,7 +30,7 @@ def main() -> None:
             row["highlights"], places, (COVER, SMALL, SMALL), strict=False
         ):
             sheet.paste(ImageOps.fit(Image.open(path), shape), place)
-        font = ImageFont.truetype(FONT, 17)
+        font = ImageFont.truetype(FONT, 15)
         ImageDraw.Draw(sheet).text((x, y + COVER[1] + 10), row["suggested_title"], "#222", font)
     sheet.save(sys.argv[1], quality=85)
 

@@ -92,6 +92,10 @@ ADDED_SCHEMA = pa.schema(
         "place": pa.string(),
         "place_source": pa.string(),
         "highlights": pa.list_(pa.string()),
+        "title_source": pa.string(),
+        "title_confidence": pa.float64(),
+        "title_status": pa.string(),
+        "title_alternatives": pa.list_(pa.string()),
     }.items()
 )
 RESULT_SCHEMA = pa.schema([*CAPTION_SCHEMA, *ADDED_SCHEMA])
@@ -101,9 +105,9 @@ CHANGE = pa.field("change", pa.string())  # which `nightly` adds
 
 # Each target's share of the evidence for the caption, by name. Only the sample publishes it.
 WEIGHTS = pa.field("weights", pa.map_(pa.string(), pa.float64()))
-# If an album keeps a title that its photos no longer bear out: how many it had when they last did.
-CONFIRMED = pa.field("confirmed", pa.int64())
-DESCRIBED_SCHEMA = pa.schema([*RESULT_SCHEMA, WEIGHTS, CONFIRMED])
+# An album's title and summary as a record, in JSON. The next run reads this, and never their text.
+TITLE_PARTS = pa.field("title_parts", pa.string())
+DESCRIBED_SCHEMA = pa.schema([*RESULT_SCHEMA, WEIGHTS, TITLE_PARTS])
 
 QUERY, SIBLINGS = "_query", "_siblings"  # these fields of a group, as columns on the way to workers
 _RESERVED = {*CAPTION_SCHEMA.names, CHANGE.name, "label", "targets", "references", QUERY, SIBLINGS}

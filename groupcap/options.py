@@ -113,6 +113,7 @@ class AlbumOptions(OptionSet):
     one_owner: bool = option(False, "all albums are one person's: compare them all")
     events: bool = option(False, "cut each owner's photos into albums by time and place")
     places: bool = option(True, "say where they were", off="say nothing of where they were")
+    language: str = option("en", "of titles: en, de, fr, es, pt, it, ja or zh", "CODE")
     keep: Location | None = option(
         None, "titles that must stay, as the report's Download saves them", "FILE"
     )

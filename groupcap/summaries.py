@@ -171,7 +171,7 @@ class CaptionSummary(ImageCounts):
     def _captions(self) -> Iterator[str]:
         for group, caption in self.examples.items():
             doubt = " (low confidence)" * (group in self.doubtful_examples)
-            yield f"  {group}: {self.example_titles.get(group) or caption + doubt}"
+            yield f"  {group}: {self.example_titles.get(group) or caption}{doubt}"
         if self.examples and self.groups > len(self.examples):
             yield f"  and {self.groups - len(self.examples):,} more"
 
@@ -345,8 +345,9 @@ class DemoSummary:
     seconds: float
 
     def __str__(self) -> str:
+        width = max(map(len, self.titles.values()), default=0)
         rows = [
-            f"  {album}  {title:<46}{counted(len(self.photos.get(album, [])), 'photos')}"
+            f"  {album}  {title:<{width}}  {counted(len(self.photos.get(album, [])), 'photos')}"
             for album, title in self.titles.items()
         ]
         return _lines(

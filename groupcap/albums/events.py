@@ -88,7 +88,8 @@ def _events(roll: list[Album], prefix: str, earlier: list[EarlierEvent]) -> Iter
 
     def album(name: str, members: list[ImageRef], *span: datetime) -> Album:
         own = columns | {"album": name} if "album" in columns else columns
-        return Album(prefix + name, roll[0].owner or prefix, members, own, "", notes.get, span)
+        owner, language = roll[0].owner or prefix, roll[0].language
+        return Album(prefix + name, owner, members, own, "", notes.get, span, language)
 
     for name, run in sorted(named.items()):
         yield album(name, [shot.photo for shot in run], run[0].taken, run[-1].taken)

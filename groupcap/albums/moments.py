@@ -10,7 +10,7 @@ from groupcap.photos.dates import date_in_name, plausible
 from groupcap.photos.tags import Position, Tags
 from groupcap.storage import files
 
-GPS, TABLE, SIGHT = "gps", "table", "sight"  # as `place_source` says them
+GPS, TABLE = "gps", "table"  # as `place_source` says them
 COVERED = 0.8  # the share of photos that a place or a time must have; the rest are strays
 
 _TIME_ZONES = timedelta(hours=14)

@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from groupcap.albums import exports, owners, sidecars
+from groupcap.albums.languages import codes
 from groupcap.albums.notes import table_notes, without_coordinates
 from groupcap.albums.remarks import add_remarks
 from groupcap.albums.sampling import Album
@@ -115,7 +116,7 @@ def table_rows(batch: Batch, reading: Reading) -> pa.Table:
         reading.skipped.update([f"no_{column}"] * (before - len(batch)))
     columns = own_columns(batch, but=IMAGE_COLUMNS, blank=("owner", "album"))
     add_remarks(columns, reading.remarks)
-    _count_unreadable_languages(batch, reading.skipped)
+    _count_unknown_languages(batch, reading.skipped)
     return make_rows(
         list(map(cache(sort_key), batch.read("owner", _owner), batch.read("album", _name))),
         batch.images(reading.image_root),
@@ -177,15 +178,15 @@ def _namesakes(rows: GroupRows) -> Iterator[tuple[str, GroupRows]]:
         yield "" if each == in_order[0] else f"/{each}", rows.only(own)
 
 
-def _count_unreadable_languages(batch: Batch, skipped: Counter[str]) -> None:
+def _count_unknown_languages(batch: Batch, skipped: Counter[str]) -> None:
     texts = filter(None, _texts(_LANGUAGE, batch.columns))
-    if unreadable := [text for text in texts if not language_code(text)]:
-        if not skipped["unreadable_language"]:
+    if unknown := [text for text in texts if language_code(text) not in codes()]:
+        if not skipped["unknown_language"]:
             log.warning(
-                f"column {_column(_LANGUAGE, batch.columns)}: {unreadable[0][:40]!r} is no "
-                "language; write a code such as de or pt-BR. Such cells are not used"
+                f"column {_column(_LANGUAGE, batch.columns)}: {unknown[0][:40]!r} is none of "
+                f"{', '.join(codes())}. Such albums are titled as --language says"
             )
-        skipped["unreadable_language"] += len(unreadable)
+        skipped["unknown_language"] += len(unknown)
 
 
 def _column(names: tuple[str, ...], columns: Iterable[str]) -> str | None:

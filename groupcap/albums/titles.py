@@ -1,155 +1,106 @@
-"""Put a subject, a place and a time into a title that no sibling has, and into a summary."""
+"""A title as a record of parts, and titles for an owner's albums that differ from each other."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
 
-from groupcap.albums.occasions.catalogue import COLLECTION, HOLIDAY
 from groupcap.albums.places.locating import Place
-from groupcap.albums.subjects import Subject
-from groupcap.albums.times import Time
-from groupcap.albums.wording import listing
-from groupcap.captioners.describe import first_free
-from groupcap.captioners.wording import content
-from groupcap.progress import counted
-
-_LONGEST = 44  # characters, unless more are needed to tell albums apart
-_LONGEST_PLACE = 52  # rather than leave the place out
+from groupcap.albums.times import When
 
 
-@dataclass(frozen=True)
-class Parts:
-    """All that is true of an album, the best of each kind first."""
+class Source(StrEnum):
+    """Where a title's subject came from, in order of authority."""
 
-    subjects: Sequence[Subject | None]
-    places: Sequence[Place]
-    times: Sequence[Time]  # at least one
-    details: Sequence[str] = ()  # what else may tell it from its siblings
-
-    def choices(self) -> list[str]:
-        """The title, and then longer ones for when a sibling has the same."""
-        subject, place, time = self.subjects[0], next(iter(self.places), None), self.times[0]
-        whens = [time.month, time.year, ""]
-        if subject is None:
-            whens.insert(0, time.day * (time.days == 1 and not place))
-        elif subject.kind == HOLIDAY:
-            whens = [_year_of(subject, time), ""]
-        elif subject.kind == COLLECTION and not (place and time.month):
-            whens = [""]
-        elif content(time.month) & content(subject.text):  # "Winter Hike, Winter 2023"
-            whens = [time.year, ""]
-        whens = [*filter(None, whens), ""]
-        titles = [worded(subject, where, when) for where in (place, None) for when in whens]
-        fitting = (title for title in titles if len(title) <= _LONGEST)
-        with_place = titles[len(whens) - 1]
-        usual = (
-            with_place
-            if _LONGEST < len(with_place) <= _LONGEST_PLACE
-            else next(fitting, titles[-1])
-        )
-        longer = [time.year, time.month, time.day]
-        longer = longer[max((n for n, t in enumerate(longer) if t and t in usual), default=0) :]
-        return [
-            usual,
-            *(worded(subject, place, when) for when in longer if when),
-            *(
-                f"{usual}: {detail}"
-                for detail in self.details
-                if not content(detail) & content(usual)
-            ),
-        ]
-
-    def allow(self, title: str) -> bool:
-        """Whether the title says only what is true."""
-        title = re.sub(r" \(\d+\)$", "", title)
-        base = next(
-            (title.removesuffix(f": {d}") for d in self.details if title.endswith(f": {d}")), title
-        )
-        whens = {when for time in self.times for when in time[:3]} | {""}
-        whens |= {
-            _year_of(each, time) for each in filter(None, self.subjects) for time in self.times
-        }
-        return any(
-            base == worded(*parts)
-            for parts in itertools.product(
-                {*self.subjects, None}, {*self.places, None}, filter(base.endswith, whens)
-            )
-        )
+    OWNER = "owner"
+    NAME = "name"
+    PHOTOS = "photos"
+    DATE = "date"  # it has no subject
 
 
-def worded(subject: Subject | None, place: Place | None, when: str) -> str:
-    if subject is None:
-        if place is None:
-            return f"Photos from {when}" if when else "Photos"
-        if not when:
-            return f"Photos from {'near ' * (place.link == 'near')}{place.name}"
-        text = f"near {place.name}" if place.link == "near" else place.name
-        text = text[0].upper() + text[1:]
-    elif place is None or place.name.removeprefix("the ").casefold() in subject.text.casefold():
-        text = subject.text
-        if subject.kind == HOLIDAY and when.isdigit():
-            return f"{text} {when}"
-    elif subject.text == "Around Town":
-        text = f"Around {place.name}" if place.is_town else f"Streets of {place.name}"
-    else:
-        text = subject.text.removeprefix("In the ")
-        has_a_place = place.link != "near" and f" {place.link} " in text
-        text += f", {place.name}" if has_a_place else f" {place.link} {place.name}"
-    return f"{text}, {when}" if when else text
+class Title(NamedTuple):
+    """Only a `Language` makes text of it."""
+
+    source: Source
+    words: str = ""  # that are said as they are, in place of a subject
+    subject: str = ""  # this and the next are names in the tree
+    detail: str = ""
+    place: Place | None = None
+    when: When | None = None
+    number: int = 0
+
+    def stored(self) -> dict[str, Any]:
+        """For the next run, which has the places to compare this one's name with."""
+        parts = self._replace(place=None)._asdict()
+        parts["place"] = self.place and [self.place.link, self.place.name]
+        return {name: part for name, part in parts.items() if part}
 
 
-def _year_of(holiday: Subject, time: Time) -> str:
-    """A Christmas that lasts into January is that of the year before."""
-    if time.month.startswith("January") and re.search("Christmas|New Year's Eve", holiday.text):
-        return str(int(time.year) - 1)
-    return time.year[:4] if time.days <= 90 else time.year
+def restored(stored: dict[str, Any], places: Sequence[Place]) -> Title | None:
+    """None if there was none, or its place is not among `places`."""
+    if not stored:
+        return None
+    parts = {name: stored[name] for name in Title._fields if name in stored}
+    if "when" in parts:
+        first, last, season = parts["when"]
+        parts["when"] = When(tuple(first), tuple(last), season)
+    if "place" in parts:
+        parts["place"] = next((p for p in places if [p.link, p.name] == parts["place"]), None)
+        if parts["place"] is None:
+            return None
+    return Title(Source(parts.pop("source")), **parts)
 
 
-def told_apart(
-    choices: Sequence[Sequence[str]], settled: Sequence[str | None], identities: Sequence[Hashable]
-) -> list[str]:
-    """A title for each album. Those that are `settled` stay, and copies of an album share one.
+class Untitled(Protocol):
+    """An album, as far as telling it from the others goes."""
 
-    Albums that would have the same title each take their first choice that fits no other album.
-    """
-    originals = {identity: n for n, identity in reversed(list(enumerate(identities)))}
-    wanted = Counter(choices[n][0] for n in originals.values())
-    fitting = Counter(title for n in originals.values() for title in set(choices[n]))
-    of_original = {
-        identity: title for identity, title in zip(identities, settled, strict=True) if title
-    }
+    @property
+    def identity(self) -> Hashable:
+        """Copies of an album have the same."""
 
-    def options(usual: str, *longer: str) -> Iterator[str]:
-        yield from [usual] * (wanted[usual] == 1)
-        yield from (title for title in longer if fitting[title] == 1)
+    @property
+    def usual(self) -> Title:
+        """The title that it would have by itself."""
+
+    def settled(self) -> Title | None:
+        """A title that it already has, and should keep."""
+
+    def choices(self) -> list[Title]:
+        """Its usual title, and then longer ones."""
+
+    def say(self, title: Title) -> str: ...
+
+
+def told_apart(albums: Sequence[Untitled]) -> list[Title]:
+    """A title for each. A person's words come first, so a suggestion never displaces a name."""
+    titles, taken = dict[Hashable, Title](), set[str]()
+    originals = {album.identity: album for album in reversed(albums)}
+    for sources in ([Source.OWNER], [Source.NAME], [Source.PHOTOS, Source.DATE]):
+        rivals = [a for a in albums if a.usual.source in sources and originals[a.identity] is a]
+        for album in rivals:
+            title = album.settled()
+            if title and (title.source == Source.OWNER or album.say(title) not in taken):
+                titles[album.identity] = title
+                taken.add(album.say(title))
+        for album, options in zip(rivals, _options(rivals), strict=True):
+            if album.identity not in titles:
+                titles[album.identity] = next(t for t in options if album.say(t) not in taken)
+                taken.add(album.say(titles[album.identity]))
+    return [titles[album.identity] for album in albums]
+
+
+def _options(albums: Sequence[Untitled]) -> Iterator[Iterator[Title]]:
+    """Albums that would have the same title each prefer their first choice that fits no other."""
+    choices = [{album.say(title): title for title in album.choices()} for album in albums]
+    wanted = Counter(next(iter(each)) for each in choices)
+    fitting = Counter(itertools.chain(*choices))
+
+    def options(own: dict[str, Title]) -> Iterator[Title]:
+        (text, usual), *longer = own.items()
+        yield from [usual] * (wanted[text] == 1)
+        yield from (title for text, title in longer if fitting[text] == 1)
         yield usual
-        yield from (f"{usual} ({number})" for number in itertools.count(2))
+        yield from (usual._replace(number=number) for number in itertools.count(2))
 
-    open_ones = [n for n in sorted(originals.values()) if identities[n] not in of_original]
-    titles = first_free((options(*choices[n]) for n in open_ones), filter(None, settled))
-    of_original |= zip((identities[n] for n in open_ones), titles, strict=True)
-    return [title or of_original[each] for title, each in zip(settled, identities, strict=True)]
-
-
-# ---- One plain sentence about an album, made only of what is known.
-
-_COUNT = re.compile(r"([\d,]+) photos?")
-
-
-def summary(photos: int, when: str, place: Place | None, themes: Sequence[str]) -> str:
-    """As in "46 photos over three days in Rome: ruins, fountains and pasta." """
-    where = f"{place.link} {place.name}" if place else ""
-    start = " ".join(filter(None, [counted(photos, "photos"), when, where]))
-    return f"{start}: {listing(themes)}." if themes else f"{start}."
-
-
-def count_in(text: str | None) -> int:
-    found = _COUNT.match(text or "")
-    return int(found[1].replace(",", "")) if found else 0
-
-
-def recounted(text: str, photos: int) -> str:
-    """An album can grow with no change to its sample, and then nothing else is worked out again."""
-    return _COUNT.sub(counted(photos, "photos"), text, 1)
+    return map(options, choices)

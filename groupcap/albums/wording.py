@@ -1,7 +1,6 @@
 """From a caption to the English of a title: "dog in snow" becomes "Dog in the Snow"."""
 
 import re
-from collections.abc import Sequence
 
 from groupcap.captioners.english import (
     ANIMATE,
@@ -28,8 +27,6 @@ _BARE = listed("""above armor basil beer camouflage cheese coffee cream display 
     food fruit graffiti hair ham lemon line night paint pepperoni pineapple pottery rice sauce sheep
     spring sunset teeth wine wood dinner cake pizza watermelon television archery karate yoga rope
     skating skiing diving""")
-_USUALLY_MANY = listed("""boat building cake car chart dessert diagram field flower gate geyser
-    hill house lantern mountain plane plant puddle sculpture sign street tower tree window""")
 _GAMES = listed("playing doing")
 
 
@@ -57,17 +54,6 @@ def with_articles(caption: str) -> str:
         is_linked = is_verb or not link.endswith("ing")  # unlike "orange sleeping bag"
         words += [link, *filter(None, [_article(link, noun) * is_linked]), *noun]
     return " ".join(words).replace("_", " ")
-
-
-def in_a_sentence(theme: str) -> str:
-    """As one of the things that a summary lists."""
-    words = [word.upper() if word in _CAPITALS else word for word in theme.split()]
-    is_one_of_many = words[-1] in _USUALLY_MANY and not any(map(is_link, words[1:]))
-    return " ".join(words) + "s" * is_one_of_many
-
-
-def listing(things: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(things[:-1]), *things[-1:]]))
 
 
 def _is_open(part: list[str], word: str) -> bool:

@@ -46,7 +46,6 @@ def job_options(options: CaptioningOptions) -> Options:
         AlbumOptions.of(options),
         Refining.of(options),
         Resources.of(options),
-        options.places,
     )
 
 

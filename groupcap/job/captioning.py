@@ -15,7 +15,9 @@ from typing import Any
 import pyarrow as pa
 
 import groupcap
-from groupcap.albums.titling import Titler
+from groupcap.albums.drafts import Style
+from groupcap.albums.languages import find_language
+from groupcap.captioners.lexicon.models import own_phrases
 from groupcap.captioners.model import Model
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.errors import InputError, RunError
@@ -32,7 +34,7 @@ from groupcap.job.refining import check_log, load_catalogue, write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
 from groupcap.job.titling import AlbumStep, homes_of_large_owners
 from groupcap.job.writing import Writer, Written, some_retitled, write_side_table, write_whole
-from groupcap.options import AlbumOptions, Resources
+from groupcap.options import LEXICON, AlbumOptions, Resources
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.results import nights
@@ -52,21 +54,29 @@ class Options:
     fallback: Fallback | None
     store: FeatureStore
     policy: ReadPolicy
-    sampling: AlbumOptions
+    albums: AlbumOptions
     refining: Refining
     resources: Resources
-    places: bool = True
 
     @property
-    def titler(self) -> Titler:
-        return Titler(self.model.barred(), self.model.encoder.name == SIGLIP.name, self.places)
+    def style(self) -> Style:
+        models = [self.model, *([self.fallback.model] if self.fallback else [])]
+        return Style(
+            self.model.barred(),
+            find_language(self.albums.language).code,
+            self.albums.places,
+            knows_subjects=self.model.encoder.name == SIGLIP.name,
+            trained=[model.name for model in models if model.kind != LEXICON],
+            phrases=[phrase for model in models for phrase in own_phrases(model)],
+        )
 
     @property
     def captioner(self) -> str:
         """All but the photos that decides a caption. A new release may have mended something."""
         pairs = filter(None, [(self.model, self.store), self.fallback])
         names = [f"{model.name} {model.digest} {store.encoder.variant}" for model, store in pairs]
-        return " ".join([*names, f"places={self.places}", groupcap.__version__])
+        language = find_language(self.albums.language).code
+        return " ".join([*names, f"places={self.albums.places}", language, groupcap.__version__])
 
 
 @dataclass(frozen=True)
@@ -97,7 +107,7 @@ def run_captioning(
         with clock.stage("listing"):
             products = load_catalogue(job, options.refining.catalogue, source.image_root)
             night = read_earlier(job, history, output if has_albums else None)
-            groups = make_groups(job, source, options.sampling, earlier=night.captions)
+            groups = make_groups(job, source, options.albums, earlier=night.captions)
             if source.kind == "clicks":
                 check_log(job, groups, products)
 
@@ -116,7 +126,7 @@ def run_captioning(
 
         with clock.stage("comparing"):
             decided = decide(job, said, groups.shards, images, previous, groups.has_one_owner)
-            with_homes = has_albums and options.places
+            with_homes = has_albums and options.albums.places
             homes = homes_of_large_owners(job, groups.shards, images) if with_homes else {}
         planner = Planner(options.captioner if history else None, homes)
         inputs = partial(shard_inputs, groups, images, previous, decided)
@@ -135,7 +145,7 @@ def run_captioning(
                     job, describer, options.fallback, options.policy, *doubtful
                 )
                 failures = SortedTable(FAILURES, failures.runs + more.runs)
-            album_step = AlbumStep(options.titler, homes, images.snapshot) if has_albums else None
+            album_step = AlbumStep(options.style, homes, images.snapshot) if has_albums else None
             own, is_log = _own_schema(source, groups, previous), source.kind == "clicks"
             writer = Writer(job.work, staging.uri, groups.sample, own, bool(history), is_log)
             steps = Steps(planner, describer, album_step, writer)
@@ -159,7 +169,8 @@ def run_captioning(
 
 
 def _check_options(source: Input, options: Options, given: Sequence[Decision]) -> None:
-    is_for_albums = options.sampling.events or any(each.source == KEEP for each in given)
+    find_language(options.albums.language)
+    is_for_albums = options.albums.events or any(each.source == KEEP for each in given)
     if source.pieces and source.kind != "albums" and is_for_albums:
         raise InputError(f"--keep and --events are for albums, and {source.uri} has {source.kind}")
     if source.pieces and source.kind != "clicks" and options.refining.is_only_for_clicks:

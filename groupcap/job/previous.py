@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from groupcap import sizes
 from groupcap.errors import InputError
-from groupcap.groups import CONFIRMED, RESULT_SCHEMA
+from groupcap.groups import RESULT_SCHEMA, TITLE_PARTS
 from groupcap.job.job import Job
 from groupcap.job.shards import Shard, rows_for
 from groupcap.progress import log
@@ -25,7 +25,7 @@ from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
 
 # As in `_inputs/`. `decided` has the decisions in force, and `photos` the hashes of the sample.
 _TEXTS = ("group_id", "digest", "decided", "owner", "photos")
-DIGESTS = pa.schema([*((name, pa.string()) for name in _TEXTS), CONFIRMED])
+DIGESTS = pa.schema([*((name, pa.string()) for name in _TEXTS), TITLE_PARTS])
 DELETED = pa.schema({"group_id": pa.string()})
 BEFORE = pa.schema([("shard", pa.int64()), *RESULT_SCHEMA, *DIGESTS.remove(0)])
 

@@ -10,31 +10,31 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from groupcap.albums.drafts import SeenAlbum, Style
 from groupcap.albums.moments import Moment, moments_of
 from groupcap.albums.notes import Note
 from groupcap.albums.places.home import Home, coarse
 from groupcap.albums.sampling import MOST_SIBLINGS, is_first_set, owner_of
-from groupcap.albums.times import years_named
-from groupcap.albums.titling import SeenAlbum, Titler
-from groupcap.groups import CONFIRMED, DESCRIBED_SCHEMA, SIBLINGS
+from groupcap.albums.titling import title_albums
+from groupcap.albums.years import years_named
+from groupcap.groups import DESCRIBED_SCHEMA, SIBLINGS, TITLE_PARTS
 from groupcap.job.describing import blocks_of_siblings
 from groupcap.job.images import Images
 from groupcap.job.job import Job
 from groupcap.job.shards import GROUPS, OpenShard, Shard
 from groupcap.photos.tags import Position, Tags
-from groupcap.review.decisions import title_in
 from groupcap.storage.sorted_tables import Range
 from groupcap.store.table import Snapshot
 
 _QUALITY = ["brightness", "contrast", "sharpness"]
-_EARLIER = ["suggested_title", "suggested_summary", "place", "cover", "highlights", CONFIRMED.name]
+_EARLIER = ["cover", TITLE_PARTS.name]
 
 Album = dict[str, Any]  # a row of a shard's groups, with more
 
 
 @dataclass(frozen=True)
 class AlbumStep:
-    titler: Titler
+    style: Style
     homes: Mapping[str, Home]  # of the owners whose albums are not all siblings
     snapshot: Snapshot
 
@@ -44,13 +44,11 @@ class AlbumStep:
             return captions
         rows = {row["group_id"]: row for row in captions.to_pylist()}
         earlier = {
-            r["group_id"]: r for r in before.select(["group_id", "decided", *_EARLIER]).to_pylist()
+            row["group_id"]: row for row in before.select(["group_id", *_EARLIER]).to_pylist()
         }
         for block in blocks_of_siblings(albums_of(shard)):
             for album in block:
                 old = earlier.get(album["group_id"]) or dict.fromkeys(_EARLIER)
-                if title_in(old.get("decided")):  # a person's lasts only as long as the decision
-                    old["suggested_title"] = None
                 album.update(row=rows[album["group_id"]], earlier=old)
             add_moments(block, self.snapshot)
             self._add_features(block)
@@ -65,6 +63,7 @@ class AlbumStep:
             SeenAlbum(
                 row=album["row"],
                 name=album["name"],
+                language=album["language"],
                 years=own_years,
                 count=album["photos"],
                 span=album["span"] or (),
@@ -78,7 +77,7 @@ class AlbumStep:
             for album, own_years in zip(albums, years, strict=True)
         ]
         home = None if owner is None else self.homes.get(owner)
-        for album, columns in zip(seen, self.titler.title(seen, home), strict=True):
+        for album, columns in zip(seen, title_albums(seen, self.style, home), strict=True):
             album.row.update(columns)
 
     def _add_features(self, albums: list[Album]) -> None:

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groupcap import sizes
-from groupcap.albums.titles import recounted
+from groupcap.albums.titling import recounted
 from groupcap.groups import (
     ADDED_SCHEMA,
     CAPTION_SCHEMA,
     CHANGE,
-    CONFIRMED,
     RESULT_SCHEMA,
+    TITLE_PARTS,
     Status,
     with_added_columns,
 )
@@ -66,7 +66,9 @@ class Writer:
     def write(self, number: int, plan: Plan, fresh: pa.Table, own: pa.Table) -> Written:
         """A group that is not among the `fresh` captions has its row of the previous output."""
         ids, area = plan.groups["group_id"], StagingArea(self.staging)
-        earlier = rows_for(ids, plan.before).select(names := [*RESULT_SCHEMA.names, CONFIRMED.name])
+        earlier = rows_for(ids, plan.before).select(
+            names := [*RESULT_SCHEMA.names, TITLE_PARTS.name]
+        )
         ours = rows_for(ids, pa.concat_tables([fresh.select(names), earlier]))
         ours = _recounted(ours, plan.groups["count"])
         own = rows_for(ids, conformed(own, pa.schema([*OWN_COLUMNS, *self.own_schema])))
@@ -74,7 +76,7 @@ class Writer:
         first, added = (ours.select(each.names).columns for each in (CAPTION_SCHEMA, ADDED_SCHEMA))
         table = pa.table([*first, *changes, *own.columns[1:], *added], self._schema.names)
         area.add_table(file_name(number), table.cast(self._schema))
-        if (inputs := _inputs(plan.groups, ours[CONFIRMED.name])) or self.is_nightly:
+        if (inputs := _inputs(plan.groups, ours[TITLE_PARTS.name])) or self.is_nightly:
             area.add_side_table("_inputs", inputs, number)
         sure = ours.filter(pc.equal(ours["status"], Status.OK.value)).select(SURE_CAPTIONS.names)
         shown = 0 if self.is_click_log else len(ours)  # a search's id holds its query
@@ -121,14 +123,17 @@ def write_whole(
 def _recounted(rows: pa.Table, photos: pa.ChunkedArray) -> pa.Table:
     if photos.null_count == len(photos):
         return rows
-    pairs = zip(rows[name := "suggested_summary"].to_pylist(), photos.to_pylist(), strict=True)
-    texts = [recounted(text, count) if text and count else text for text, count in pairs]
+    columns = rows[name := "suggested_summary"], rows[TITLE_PARTS.name], photos
+    texts = [
+        recounted(parts, count) if parts and count else text
+        for text, parts, count in zip(*(each.to_pylist() for each in columns), strict=True)
+    ]
     return rows.set_column(rows.column_names.index(name), name, pa.array(texts, pa.string()))
 
 
-def _inputs(planned: pa.Table, confirmed: pa.ChunkedArray) -> list[dict[str, Any]]:
+def _inputs(planned: pa.Table, title_parts: pa.ChunkedArray) -> list[dict[str, Any]]:
     """What the next job needs to know of each group, if anything. Nulls are left out."""
-    rows = planned.append_column(CONFIRMED, confirmed).select(DIGESTS.names).to_pylist()
+    rows = planned.append_column(TITLE_PARTS, title_parts).select(DIGESTS.names).to_pylist()
     filled = ({name: value for name, value in row.items() if value is not None} for row in rows)
     return [row for row in filled if len(row) > 1]
 

@@ -105,7 +105,7 @@ class Tally:
             self.examples[row["group_id"]] = row["caption"]
             if row["suggested_title"]:
                 self.titles[row["group_id"]] = row["suggested_title"]
-            if row["status"] != Status.OK:
+            if (row["title_status"] or row["status"]) != Status.OK:
                 self.doubtful.append(row["group_id"])
 
     def summary(self) -> dict[str, Any]:
@@ -118,7 +118,9 @@ class Tally:
 
 
 def examples_of(captions: pa.Table) -> pa.Table:
-    captioned = captions.select(["group_id", "caption", "status", "suggested_title"])
+    captioned = captions.select(
+        ["group_id", "caption", "status", "suggested_title", "title_status"]
+    )
     captioned = captioned.filter(captioned["caption"].is_valid())
     return captioned.take(pa.arange(0, min(_EXAMPLES, len(captioned))))
 

@@ -95,7 +95,9 @@ class Card:
 
     @property
     def alternatives(self) -> list[str]:
-        texts = [self.row["caption"], *(self.row["alternatives"] or ())]
+        texts = self.row.get("title_alternatives")
+        if texts is None:
+            texts = [self.row["caption"], *(self.row["alternatives"] or ())]
         return [text for text in texts if text and text != self.title]
 
     @property

@@ -4,10 +4,11 @@ import pytest
 from support.libraries import FLORENCE, KYOTO, LEEDS, OSAKA, PARIS, ROME, SIENA, SYDNEY, TOKYO
 
 from groupcap.albums.coordinates import has_coordinates, position_in, position_of
+from groupcap.albums.languages import find_language
 from groupcap.albums.moments import Moment
 from groupcap.albums.places.home import Home
 from groupcap.albums.places.locating import places_of
-from groupcap.albums.times import duration, time_of
+from groupcap.albums.times import time_of
 from groupcap.photos.exif import Position
 
 
@@ -89,14 +90,14 @@ def test_a_table_may_name_the_place_and_the_home():
     ("days", "latitude", "words", "phrase"),
     [
         ("2025-07-14", None, "July 14, 2025|July 2025|2025", "from July 14, 2025"),
-        ("2025-07-14 2025-07-16", None, "July 14-16, 2025|July 2025|2025", "over three days"),
+        ("2025-07-14 2025-07-16", None, "Jul 14-16, 2025|July 2025|2025", "over 3 days"),
         ("2025-06-02 2025-08-30", 50, "|Summer 2025|2025", "from summer 2025"),
-        ("2022-12-02 2023-02-20", 50, "|Winter 2022-23|2022-2023", "from winter 2022\N{EN DASH}23"),
-        ("2022-12-31 2023-01-01", -38, "|December 2022|2022", "over two days"),
+        ("2022-12-02 2023-02-20", 50, "|Winter 2022-23|2022-2023", "from winter 2022-23"),
+        ("2022-12-31 2023-01-01", -38, "|December 2022|2022", "over 2 days"),
         ("2025-06-02 2025-08-30", -40, "|Winter 2025|2025", "from winter 2025"),
         ("2025-06-02 2025-08-30", 5, "||2025", "from 2025"),
-        ("2025-06-20 2025-07-10", None, "|June-July 2025|2025", "from June to July 2025"),
-        ("2019-01-02 2021-05-06 2023-07-08", 50, "||2019-2023", "from 2019 to 2023"),
+        ("2025-06-20 2025-07-10", None, "|June-July 2025|2025", "from June-July 2025"),
+        ("2019-01-02 2021-05-06 2023-07-08", 50, "||2019-2023", "from 2019-2023"),
         (
             "2011-01-02" + " 2025-07-14" * 4,
             None,
@@ -107,10 +108,13 @@ def test_a_table_may_name_the_place_and_the_home():
 )
 def test_times(days, latitude, words, phrase):
     time = time_of([datetime.fromisoformat(day) for day in days.split()], latitude)
-    assert "|".join(time[:3]).replace("\N{EN DASH}", "-") == words
-    assert duration(time, is_whole=True) == phrase
+    english = find_language("en")
+    said = "|".join(english.date(when) if when else "" for when in time[:3])
+    assert said.replace("\N{EN DASH}", "-") == words
+    summary = english.summary(time, True, None, [])
+    assert summary.replace("\N{EN DASH}", "-") == f"{{photos}} {phrase}."
 
 
 def test_a_sample_says_only_how_long_the_album_lasted_at_least():
     time = time_of([datetime(2025, 7, 14), datetime(2025, 7, 16)], None)
-    assert duration(time, is_whole=False) == "over at least three days"
+    assert find_language("en").summary(time, False, None, []) == "{photos} over at least 3 days."

@@ -3,7 +3,7 @@
 import gzip
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from support.libraries import (
@@ -16,6 +16,7 @@ from support.libraries import (
     PENS,
     RIDE,
     ROME,
+    TUNDRA,
     Library,
     tagged,
     titles,
@@ -23,10 +24,6 @@ from support.libraries import (
 from support.samples import write_jsonl
 
 from groupcap import InputError
-from groupcap.albums.names import read_name
-from groupcap.albums.occasions import catalogue, embed
-from groupcap.albums.occasions.recognition import recogniser
-from groupcap.albums.subjects import best_subject
 from groupcap.albums.wording import title_case, with_articles
 from groupcap.storage import files
 
@@ -36,23 +33,37 @@ def library(tmp_path):
     return Library(tmp_path)
 
 
-def test_a_title_has_the_occasion_the_place_and_the_time(library):
+def test_a_title_has_the_subject_the_place_and_the_time(library):
     library.add("DCIM", COMPUTER, "2025-07-14", KYOTO)
     library.add("New folder", CANYONS)
     rows = library.caption()
-    assert titles(rows) == {
-        "DCIM": "Computer Build in Kyoto, July 2025",
-        "New folder": "Hiking in the United States",
-    }
-    built, hike = rows.values()
+    assert titles(rows) == {"DCIM": "Computer Build in Kyoto, July 2025", "New folder": "Red Rocks"}
+    built, rocks = rows.values()
     assert built["suggested_summary"].startswith("6 photos from July 14, 2025 in Kyoto: ")
     assert (built["place"], built["place_source"]) == ("Kyoto, Japan", "gps")
-    assert (hike["place"], hike["place_source"]) == ("United States", "sight")
+    assert (built["title_source"], built["title_status"]) == ("photos", "ok")
+    assert 0.8 <= built["title_confidence"] < 1
+    assert len({built["suggested_title"], *built["title_alternatives"]}) in (4, 5, 6)
+    assert all(each.endswith("Kyoto, July 2025") for each in built["title_alternatives"])
+    assert rocks["place"] is None  # however plain it is to see
     assert built["highlights"][0] == built["cover"]
     assert "DCIM: Computer Build in Kyoto, July 2025" in str(library.summary)
     rows = library.caption(places=False)
-    assert titles(rows) == {"DCIM": "Computer Build, July 2025", "New folder": "Hiking"}
-    assert {(row["place"], row["place_source"]) for row in rows.values()} == {(None, None)}
+    assert titles(rows)["DCIM"] == "Computer Build, July 2025"
+    assert "Kyoto" not in str(rows)
+
+
+def test_an_album_of_nothing_in_particular_is_unsure(library):
+    library.add("1", [RIDE[0], BAKING[0], PENS[0], COMPUTER[0], TUNDRA[0]])
+    row = library.caption()["1"]
+    assert row["title_source"] == "date" or row["title_status"] == "low_confidence"
+
+
+def test_an_event_keeps_its_date_however_long_its_place(library):
+    library.add("1", COMPUTER[:3], "2025-09-14", PARIS)
+    library.add("1", COMPUTER[3:], "2025-09-15", LEEDS, start=3)
+    title = "Computer Build in France and the United Kingdom, September 2025"
+    assert titles(library.caption()) == {"1": title}
 
 
 def test_home_is_left_out_and_albums_are_told_apart_by_what_differs(library):
@@ -71,48 +82,55 @@ def test_home_is_left_out_and_albums_are_told_apart_by_what_differs(library):
     }
 
 
-def test_a_name_is_evidence_unless_the_photos_contradict_it(library):
-    for name in ("a/2019_anna's_birthday_photos", "b/bday", "c/Grandpa funeral"):
-        library.add(name, BAKING)
-    library.add("d/wedding", COMPUTER)
-    library.add("e/Utah 2019", CANYONS)
-    library.add("f/Zion with Dad", CANYONS)
-    for name in ("g/Bday party to print", "g/Bday party", "g/DCIM"):
-        library.add(name, BAKING)
+def test_the_owners_words_are_the_title_and_the_photos_give_alternatives(library):
+    typed = ["Benny", "Christmas", "初日の出", "Journées 15 et 16", "XV años", "Grandpa funeral"]
+    for name in (*typed, "2019-06-simple-coffee-table"):
+        library.add(name, COMPUTER, "2019-06-14", ROME)
     rows = library.caption()
-    assert list(titles(rows).values()) == [
-        "Anna's Birthday, 2019",
-        "Birthday Party",
-        "Grandpa Funeral",
-        "Computer Build",
-        "Hiking in Utah, 2019",
-        "Zion with Dad: Hiking in the United States",
-        *["Birthday Party"] * 3,
-    ]
-    assert rows["c/Grandpa funeral"]["suggested_summary"] == "6 photos."
-    assert rows["e/Utah 2019"]["place"] is None
+    tidied = {"2019-06-simple-coffee-table": "Simple Coffee Table, June 2019"}
+    assert titles(rows) == {name: name for name in typed} | tidied
+    sources = {(row["title_source"], row["title_status"]) for row in rows.values()}
+    assert sources == {("name", "ok")}
+    assert rows["Benny"]["title_alternatives"][0] == "Computer Build in Rome, June 2019"
+    assert rows["Grandpa funeral"]["title_alternatives"] == ["Rome, June 2019"]
+    assert rows["Grandpa funeral"]["suggested_summary"] == "6 photos from June 14, 2019 in Rome."
 
 
-@pytest.mark.parametrize(
-    "name", ["DCIM", "New folder (2)", "100APPLE", "Photos from 2019", "2021-07-04", "album 7", "."]
-)
-def test_names_that_say_nothing(name):
-    assert not read_name(name).words
+def test_a_name_is_never_displaced_by_a_suggestion_and_namesakes_gain_a_date(library):
+    library.add("1", COMPUTER)
+    assert titles(library.caption(one_owner=True)) == {"1": "Computer Build"}
+    library.add("Computer Build", PENS)
+    library.add("2023/Hike", CANYONS, "2023-05-06")
+    library.add("2024/Hike", TUNDRA, "2024-05-06")
+    found = titles(library.caption(one_owner=True))
+    assert found.pop("1") != "Computer Build"
+    assert list(found.values()) == ["Hike, 2023", "Hike, 2024", "Computer Build"]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "funeral2019",
-        "GrandpaFuneral",
-        "Dad's wake",
-        "In loving memory",
-        "Omas Urnenbeisetzung",
-        "葬式",
-    ],
-)
-def test_names_of_solemn_albums(name):
-    assert read_name(name).occasion.title == "Funeral"
+def test_a_frame_may_have_an_albums_id_and_its_name(library):
+    library.add("1", COMPUTER)
+    photos = [f"{library.photos}/1/{n}.jpg" for n in range(6)]
+    frame = pd.DataFrame({"album_id": [7] * 3 + [8] * 3, "image": photos})
+    frame["album_name"] = ["my NAS / v2"] * 3 + [None] * 3
+    rows = library.caption(frame)
+    assert titles(rows)["7"] == "my NAS / v2"
+    assert [row["title_source"] for row in rows.values()] == ["name", "photos"]
+
+
+def test_a_date_in_a_name_outranks_those_of_the_files(library):
+    library.add("2025-03-08", COMPUTER, "2025-04-20")
+    assert titles(library.caption()) == {"2025-03-08": "Computer Build, March 2025"}
+
+
+def test_a_barred_subject_gives_way_and_a_users_phrase_is_said(library, tmp_path):
+    library.add("1", COMPUTER)
+    (words := tmp_path / "words.txt").write_text("computer\n")
+    row = library.caption(barred=words)["1"]
+    assert row["title_source"] == "photos"
+    said = [row["suggested_title"], row["suggested_summary"], *row["title_alternatives"]]
+    assert "computer" not in str(said).lower()
+    words.write_text("pc build\n")
+    assert titles(library.caption(phrases=words)) == {"1": "PC Build"}
 
 
 def test_a_table_gives_dates_and_places_and_its_coordinates_stay_out(library, tmp_path, caplog):
@@ -157,12 +175,12 @@ def test_a_sidecar_gives_the_date_and_place_and_a_change_to_it_is_seen(library):
 
 
 def test_an_album_that_cannot_be_read_is_titled_by_its_dates(library):
-    library.add("a", COMPUTER)
-    for name in ("b/IMG-20220121-WA0004.jpg", "c/1.jpg"):
+    library.add("1", COMPUTER)
+    for name in ("2/IMG-20220121-WA0004.jpg", "3/1.jpg"):
         files.write(f"{library.photos}/{name}", b"broken")
-    library.add("d", [Image.new("RGB", (64, 64), "white")] * 2)
+    library.add("4", [Image.new("RGB", (64, 64), "white")] * 2)
     found = titles(library.caption())
-    assert [found[album] for album in "bcd"] == ["Photos from January 21, 2022", None, "Photos"]
+    assert [found[album] for album in "234"] == ["Photos from January 21, 2022", None, "Photos"]
 
 
 @pytest.mark.parametrize("command", ["nightly", "caption"])
@@ -171,14 +189,14 @@ def test_a_title_changes_only_when_it_is_no_longer_true(library, command):
 
     def title():
         rows = library.nightly(next(nights)) if command == "nightly" else library.caption()
-        return rows["a"]["suggested_title"]
+        return rows["1"]["suggested_title"]
 
-    library.add("a", COMPUTER[:4], "2025-07-14", ROME)
+    library.add("1", COMPUTER[:4], "2025-07-14", ROME)
     assert title() == "Computer Build in Rome, July 2025"
-    library.add("a", BAKING[:1], "2025-09-01", PARIS, start=4)
-    library.add("b", COMPUTER[2:], "2025-07-20", ROME)
+    library.add("1", BAKING[:1], "2025-09-01", PARIS, start=4)
+    library.add("2", COMPUTER[2:], "2025-07-20", ROME)
     assert title() == title() == "Computer Build in Rome, July 2025"
-    library.add("a", [*CANYONS, *RIDE], "2025-09-01", PARIS, start=5)
+    library.add("1", [*CANYONS, *RIDE], "2025-09-01", PARIS, start=5)
     assert "Rome" not in (changed := title())
     assert "Computer" not in changed
 
@@ -192,10 +210,8 @@ def test_the_owners_year_outranks_the_day_of_scanning(library):
     ):
         library.add(name, BAKING[len(name) % 5 :][:2], "2023-01-04")
     rows = library.caption(one_owner=True)
-    assert [title.rpartition(" ")[2] for title in titles(rows).values()][:2] == [
-        "1962",
-        "1970\u20131979",
-    ]
+    first, second, *_ = (row["title_alternatives"] for row in rows.values())
+    assert "2023" not in f"{first} {second}"
     assert [bool(row["taken_from"]) for row in rows.values()] == [False, False, True, True]
     for name in ("7/1962", "7/4711", "8/1962"):  # the first two are albums' numbers
         library.add(name, BAKING[:2], "2023-01-04")
@@ -204,10 +220,10 @@ def test_the_owners_year_outranks_the_day_of_scanning(library):
 
 
 def test_a_larger_album_is_counted_without_being_described_again(library):
-    library.add("a", COMPUTER)
-    assert library.nightly(1, max_targets=2)["a"]["suggested_summary"].startswith("6 photos")
-    files.write(f"{library.photos}/a/more.jpg", tagged(PENS[0]))  # whose name is not sampled
-    assert library.nightly(2, max_targets=2)["a"]["suggested_summary"].startswith("7 photos")
+    library.add("1", COMPUTER)
+    assert library.nightly(1, max_targets=2)["1"]["suggested_summary"].startswith("6 photos")
+    files.write(f"{library.photos}/1/more.jpg", tagged(PENS[0]))  # whose name is not sampled
+    assert library.nightly(2, max_targets=2)["1"]["suggested_summary"].startswith("7 photos")
     assert library.summary.carried_over == 1
 
 
@@ -221,15 +237,15 @@ def test_what_a_person_typed_stays_until_it_is_handed_back(library, tmp_path, ca
             library.nightly(next(nights), **options) if is_nightly else library.caption(**options)
         )
 
-    library.add("a", COMPUTER)
-    library.add("b", CANYONS)
+    library.add("1", COMPUTER)
+    library.add("2", CANYONS)
     ours = run()
-    row = {"group_id": "a", "caption": "=my  new NAS", "targets": ["/gone.jpg"], "references": []}
-    assert run(keep=write_jsonl(tmp_path / "reviewed.jsonl", [row])) == ours | {"a": "=my new NAS"}
-    library.add("a", RIDE, start=6)
-    assert run()["a"] == run()["a"] == "=my new NAS"
-    (edited := tmp_path / "edited.csv").write_text("group_id;title\na;\ngone;Gone\n")
-    assert "NAS" not in run(keep=edited)["a"]
+    row = {"group_id": "1", "caption": "=my  new NAS", "targets": ["/gone.jpg"], "references": []}
+    assert run(keep=write_jsonl(tmp_path / "reviewed.jsonl", [row])) == ours | {"1": "=my new NAS"}
+    library.add("1", RIDE, start=6)
+    assert run()["1"] == run()["1"] == "=my new NAS"
+    (edited := tmp_path / "edited.csv").write_text("group_id;title\n1;\ngone;Gone\n")
+    assert "NAS" not in run(keep=edited)["1"]
     assert "--keep: 1 title found no album with that id" in caplog.text
     edited.write_text("album,title\na,Mine\n")
     with pytest.raises(InputError, match=r"needs the columns group_id and title$"):
@@ -237,8 +253,8 @@ def test_what_a_person_typed_stays_until_it_is_handed_back(library, tmp_path, ca
 
 
 def test_album_options_are_refused_for_other_input(library, tmp_path):
-    library.add("a", COMPUTER[:1])
-    groups = write_jsonl(tmp_path / "g.jsonl", [{"group_id": "g", "targets": ["photos/a/0.jpg"]}])
+    library.add("1", COMPUTER[:1])
+    groups = write_jsonl(tmp_path / "g.jsonl", [{"group_id": "g", "targets": ["photos/1/0.jpg"]}])
     with pytest.raises(InputError, match="--keep and --events are for albums"):
         library.caption(groups, events=True)
     assert titles(library.caption(groups)) == {"g": None}
@@ -260,39 +276,11 @@ def test_highlights_are_good_photos_and_no_two_are_the_same(library):
     good = [Image.open(path) for path in CANYONS]
     bad = [screenshot(), Image.new("RGB", (400, 300), "gray")]
     bad += [good[3].filter(ImageFilter.GaussianBlur(5)), good[4].point(lambda value: value // 7)]
-    library.add("a", [*bad, *good[:3], good[0].crop((4, 4, *good[0].size))])
-    library.add("b", [screenshot()])
+    library.add("1", [*bad, *good[:3], good[0].crop((4, 4, *good[0].size))])
+    library.add("2", [screenshot()])
     rows = library.caption()
-    assert "".join(sorted(Path(each).stem for each in rows["a"]["highlights"])) in ("456", "567")
-    assert rows["b"]["cover"] == f"{library.photos}/b/0.jpg"
-
-
-@pytest.mark.parametrize(
-    ("evidence", "months", "expected"),
-    [
-        ("a birthday cake with candles", [], "Birthday Party"),
-        ("a decorated christmas tree", [12], "Christmas"),
-        ("a decorated christmas tree", [6], "People"),
-        ("a coffin at a funeral", [], None),
-        ("a patient in a hospital bed", [], None),
-    ],
-)
-def test_one_telling_photo_decides_among_photos_of_people(evidence, months, expected):
-    """Each photo is stood in for by a description of it, as far from it as real ones lie."""
-    texts = catalogue.embeddings().unit([evidence, *["people talking"] * 9])
-    photos = texts - catalogue.embeddings().unit(embed.texts()).mean(0)
-    photos *= 0.1 / (photos * texts).sum(1, keepdims=True)
-    sighting = recogniser().sight(photos.astype(np.float32), np.full(10, 0.1), months)
-    row = {"caption": "older people", "status": "ok", "themes": None, "n_targets": 10}
-    subject = best_subject(row, sighting, read_name("DCIM"))
-    assert (subject and subject.text, sighting.is_solemn) == (expected, expected is None)
-
-
-def test_the_shipped_embeddings_are_those_of_the_occasions():
-    assert list(catalogue.embeddings().rows) == embed.texts()
-    assert len(catalogue.occasions()) > 300
-    families = {each.family.name: each.family for each in catalogue.occasions()}
-    assert {name for each in families.values() for name in each.expected} <= set(families)
+    assert "".join(sorted(Path(each).stem for each in rows["1"]["highlights"])) in ("456", "567")
+    assert rows["2"]["cover"] == f"{library.photos}/2/0.jpg"
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from groupcap.storage import files
 
 def test_the_demo_titles_real_photos(in_process):
     summary = groupcap.demo()
-    expected = {"album 1": "Rhode Island", "album 2": "Hiking", "album 4": "Computer"}
+    expected = {"album 1": "Rhode Island", "album 2": "Rock", "album 4": "Computer"}
     assert all(word in summary.titles[album] for album, word in expected.items())
     assert len(set(summary.titles.values())) == len(summary.photos)
     assert "groupcap caption ~/Pictures" in str(summary)

@@ -70,7 +70,10 @@ class Library:
 
     def caption(self, source=None, **options):
         self.summary = groupcap.caption(
-            source or self.photos, out=self.out, store=self._exact_store(), **options
+            self.photos if source is None else source,
+            out=self.out,
+            store=self._exact_store(),
+            **options,
         )
         return rows_by_id(self.out)
 

@@ -60,6 +60,12 @@ def with_phrases(model: Model, phrases: Sequence[str]) -> Model:
     return model.revised(entries.to_json(), Embeddings(stock.rows | new.rows).to_bytes())
 
 
+def own_phrases(model: Model) -> list[str]:
+    if model.kind != "lexicon":
+        return []
+    return [each.text for each in Entries.from_json(model.config).subjects if each.tier == "own"]
+
+
 def _cached(texts: list[str]) -> Embeddings:
     path = home.cache_dir() / "phrases" / f"{SIGLIP.name}-{SIGLIP.fingerprint}.safetensors"
     with home.filling(path):
