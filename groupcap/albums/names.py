@@ -20,6 +20,7 @@ _UNSEEN = dict.fromkeys([0xAD, 0x200B, 0xFEFF])
 
 _MACHINES = re.compile(
     r"(?!(?:19|20)\d\d)[1-9]\d\d[A-Z\d_]{5}"  # a camera's folder, by the DCF standard
+    r"|[A-Za-z]"  # which counts, as a number does
     r"|(?:com|org|net)(?:\.[a-z\d_]+){2,}"  # an Android app
     r"|[a-z]{2,5}_(?=\w*\d)(?=\w*[A-Z])[A-Za-z\d]{16,}"  # a service's id, after its kind
 )

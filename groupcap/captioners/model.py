@@ -13,7 +13,7 @@ from groupcap.errors import InputError
 from groupcap.storage import files
 from groupcap.storage.formats import read_manifest
 
-FORMAT_VERSION = 2  # in 1, a lexicon has no names
+FORMAT_VERSION = 3  # in 1, a lexicon has no names, and in 2 no activities
 CONFIG = "config.json"
 WEIGHTS = "weights.safetensors"
 

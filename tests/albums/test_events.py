@@ -88,7 +88,7 @@ def test_an_event_keeps_its_id_and_title_when_earlier_photos_arrive(tmp_path):
     library.add("from a friend", RIDE[5:], "2025-07-13", ROME)
     after = library.nightly(2, events=True)
     assert titles(after) == titles(before)
-    assert after["2025-07-14"]["suggested_summary"].startswith("6 photos over two days in Rome")
+    assert after["2025-07-14"]["suggested_summary"].startswith("6 photos over 2 days in Rome")
     assert library.summary.deleted == 0
 
 

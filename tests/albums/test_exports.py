@@ -166,7 +166,7 @@ def test_the_title_has_the_name_in_the_albums_file(tmp_path):
         album := "Takeout/Google Photos/Kim_s bike ride_tour", RIDE[:3]
     )
     write(f"{library.photos}/{album}", {"Metadaten.json": {"title": "Kim's bike ride/tour"}})
-    assert "kim's bike ride tour" in titles(library.caption())[album].lower()
+    assert "kim's bike ride/tour" in titles(library.caption())[album].lower()
 
 
 def test_a_photo_made_from_another_has_its_sidecar_in_any_language(tmp_path):

@@ -88,7 +88,7 @@ def each(text):
 
 
 def test_what_machines_and_apps_name_says_nothing():
-    made = each("""DCIM|100APPLE|101_FUJI|100canon|a07|7|72157719|.||IMG_2019|P1010023|14.06.19
+    made = each("""DCIM|100APPLE|101_FUJI|100canon|a07|7|b|72157719|.||IMG_2019|P1010023|14.06.19
         |a3f9c21|d41d8cd98f00b204e9800998ecf8427e|0f8fad5b-d9cb-469f-a165-70867728950e
         |8Z6K0icid3JvXoanZtDt|V1StGXR8_Z5jdHi6B-myT|alb_01H8XGJWBWBAQ4Z4N5E2K3M9PQ|New folder (2)
         |Camera|Camera Roll|Untitled|album 7|WhatsAppImages|Telegram Desktop|Screenshots|Downloads

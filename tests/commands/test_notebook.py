@@ -152,7 +152,7 @@ print(groupcap.load({str(model_folder)!r}).describe([{str(corpus / "red-1.jpg")!
 print(*groupcap.caption({str(BAKING[0].parent)!r}, store={str(tmp_path)!r}).example_titles.values())
 """
     command = ["env", "-u", "RAY_ADDRESS", sys.executable, "-c", script]
-    assert subprocess.check_output(command, cwd=ROOT, text=True) == "red ball\nDesserts\n"
+    assert subprocess.check_output(command, cwd=ROOT, text=True) == "red ball\nBaked Goods\n"
 
 
 @pytest.mark.parametrize("kind", ["pandas", "arrow", "polars", "ray"])

@@ -122,8 +122,11 @@ def test_what_is_typed_into_a_sheet_stays_with_its_photos(library, tmp_path):
             "groupcap_row": rows["2025-07-14"]["groupcap_row"],
             "suggested_title": "'=Oma wird 90, schön",
             "n_references": "3",
+            "title_source": "owner",
+            "title_confidence": "1.0",
             **{
-                name: rows["2025-07-14"][name] for name in ("caption", "confidence", "alternatives")
+                name: rows["2025-07-14"][name]
+                for name in ("caption", "confidence", "alternatives", "title_alternatives")
             },
         }
         assert [each["printed"] for each in rows.values()] == ["-3", "", "ask Sam"]

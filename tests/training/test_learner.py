@@ -152,7 +152,7 @@ def test_a_model_is_json_and_safetensors(model, folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "format version 3"),
+        ({"format_version": 4}, "format version 4"),
         ({"encoder": {"name": "resnet50", "fingerprint": "0"}}, "other resnet50 weights"),
         ({"weights_sha256": "0"}, "is damaged"),
     ],
