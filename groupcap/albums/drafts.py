@@ -28,6 +28,7 @@ from groupcap.groups import TITLE_PARTS, Status
 Floats = NDArray[np.float32]
 
 _STILL_COVERED = 0.6  # of the photos, for a place or a time that a title already has
+_SURE_ENOUGH = 2 / 3  # of a more particular subject, for it to be better than a number
 _LEAST_DATED = 1 / 3  # of the photos, for their time to be the album's
 
 
@@ -157,7 +158,8 @@ class Draft:
         whens = [when for when in self.time.whens if len(when.first) > grain]
         is_dated = usual.source == Source.NAME and (self.name.is_dated or usual.when)
         dated = [] if is_dated else [usual._replace(when=when) for when in whens]
-        finer = [each for each in self.suggested if _is_a_kind(each.subject, usual.subject)]
+        kinds = (each for each in self.suggested if _is_a_kind(each.subject, usual.subject))
+        finer = [each for each in kinds if self.chance(each) >= _SURE_ENOUGH]
         return [usual, *dated, *finer] if usual.when else [usual, *finer, *dated]
 
     def settled(self) -> Title | None:
@@ -175,6 +177,14 @@ class Draft:
             return title
         may_stay = not (title.words or self.is_solemn) and self.findings
         return title if may_stay and may_stay.is_nearly_best(title.subject, title.detail) else None
+
+    def chance(self, title: Title) -> float:
+        """That it says nothing false. A person's words, a place and a date are taken to be true."""
+        if title.source != Source.PHOTOS:
+            return 1.0
+        if title.subject and self.findings:
+            return round(self.findings.chance(title.subject, title.detail), 3)
+        return float(self.album.row["confidence"])
 
     def say(self, title: Title) -> str:
         return self.language.title(title)

@@ -16,7 +16,7 @@ from groupcap.albums.drafts import Draft, SeenAlbum, Style
 from groupcap.albums.languages import find_language
 from groupcap.albums.places.home import Home
 from groupcap.albums.subjects.findings import SURE
-from groupcap.albums.titles import Source, Title, told_apart
+from groupcap.albums.titles import Title, told_apart
 from groupcap.groups import TITLE_PARTS, Status
 
 _ALTERNATIVES = 5
@@ -53,7 +53,7 @@ def _columns(draft: Draft, title: Title | None) -> dict[str, Any]:
 
 
 def _title_columns(draft: Draft, title: Title) -> dict[str, Any]:
-    album, language, confidence = draft.album, draft.language, _confidence(draft, title)
+    album, language, confidence = draft.album, draft.language, draft.chance(title)
     is_whole = bool(album.span) or (not album.count and len(draft.dates) == len(draft.moments))
     shown = draft.findings.shown() if draft.findings and not draft.is_solemn else []
     summary = language.summary(draft.time, is_whole, draft.place, shown)
@@ -68,15 +68,6 @@ def _title_columns(draft: Draft, title: Title) -> dict[str, Any]:
         "title_alternatives": _alternatives(draft, title),
         TITLE_PARTS.name: json.dumps(parts, ensure_ascii=False),
     }
-
-
-def _confidence(draft: Draft, title: Title) -> float:
-    """A person's words, a place and a date are taken to be true."""
-    if title.source != Source.PHOTOS:
-        return 1.0
-    if title.subject and draft.findings:
-        return round(draft.findings.chance(title.subject, title.detail), 3)
-    return float(draft.album.row["confidence"])
 
 
 def _alternatives(draft: Draft, title: Title) -> list[str]:

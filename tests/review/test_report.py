@@ -188,8 +188,8 @@ def test_an_albums_title_is_offered_and_what_was_accepted_is_kept(page, tmp_path
     page.goto(Path(groupcap.report(library.out).out).as_uri())
     expect(page.locator("article h2")).to_have_text(list(titles(rows).values()))
     expect(page.locator(".sentence").first).to_have_text(rows["a"]["suggested_summary"])
-    expect(page.locator(".alternatives button").first).to_have_text(rows["a"]["caption"])
     card = page.locator("article").first
+    expect(card.locator(".alternatives button")).to_have_text(rows["a"]["title_alternatives"])
     expect(card.locator(".place")).to_have_text("Rome, Italy, by GPS")
     expect(card.locator(".themes li")).to_contain_text([t["phrase"] for t in rows["a"]["themes"]])
     highlights = card.locator(".highlights img").evaluate_all("all => all.map(i => i.alt)")

@@ -62,7 +62,7 @@ class Language:
         patterns = self._words["title"]
         if text := title.words or self._subject(title.subject):
             if title.detail:
-                text = patterns["detail"].format(title=text, detail=self._subject(title.detail))
+                text = patterns["detail"].format(title=text, detail=self._later(title.detail))
             if title.place:
                 text = patterns[title.place.link].format(title=text, place=title.place.name)
             if title.when:
@@ -99,12 +99,13 @@ class Language:
         return summary.replace(PHOTOS, pattern.format(count=count), 1)
 
     def _subject(self, name: str) -> str:
-        return self._capitalised(self.subjects[name]) if name else ""
-
-    def _capitalised(self, text: str) -> str:
-        if self._words["capitals"] == "every word":
-            return title_case(text)
+        text = self._later(name) if name else ""
         return text[:1].upper() + text[1:]
+
+    def _later(self, name: str) -> str:
+        """A subject that does not begin the title."""
+        is_capital = self._words["capitals"] == "every word"
+        return title_case(self.subjects[name]) if is_capital else self.subjects[name]
 
     def _with_no_subject(self, place: Place | None, when: When | None) -> str:
         patterns = self._words["no_subject"]
