@@ -127,6 +127,24 @@ class AlbumOptions(OptionSet):
 
 
 @dataclass(frozen=True, kw_only=True)
+class WriterOptions(OptionSet):
+    heading = "writer"
+    writer: str | None = option(
+        None, "send photos to this OpenAI-compatible server, which words the titles", "URL"
+    )
+    writer_model: str | None = option(None, "its model, which must see images", "NAME")
+    writer_albums: int | None = option(
+        None, "send at most so many, the least sure first", "N", at_least(0)
+    )
+    writer_requests: int = option(4, "at once, from all workers", "N", between(1, 1024))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.writer) != bool(self.writer_model):
+            raise InputError("--writer URL and --writer-model NAME go together")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Refining(OptionSet):
     heading = "click logs"
     min_sessions: int = option(3, "users, or else sessions, behind a refinement", "N", at_least(1))
@@ -225,7 +243,7 @@ class JobOptions(InputOptions, PhotoOptions, Resources):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaptioningOptions(ModelOptions, AlbumOptions, Refining, JobOptions):
+class CaptioningOptions(ModelOptions, AlbumOptions, WriterOptions, Refining, JobOptions):
     fallback: Location | None = option(
         None, "such as lexicon, for what a trained model doubts", "MODEL"
     )

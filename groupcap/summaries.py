@@ -138,6 +138,7 @@ class CaptionSummary(ImageCounts):
     decided: int  # of those, how many have a person's title or other edits
     statuses: dict[str, int]
     fallback: dict[str, Any]  # if there is one: its `model`, and counts of its groups and images
+    writer: dict[str, Any]  # if there is one: the fields that docs/writer.md lists
     examples: dict[str, str]  # the first few captions, by group id
     doubtful_examples: list[str]  # the ids of those that have low confidence
     example_titles: dict[str, str]  # the `suggested_title` of those, if they are albums
@@ -163,10 +164,24 @@ class CaptionSummary(ImageCounts):
             lines.append(f"With a person's decision: {self.decided:,}")
         if self.fallback:
             lines.append("Left to {model}: {groups:,}".format(**self.fallback))
+        lines += self._writer_lines() if self.writer else []
         lines += self._refinements() if self.kind == "clicks" else self._captions()
         lines.append(f"Captions by {self.model} in {self.out} ({self.seconds} s)")
         lines.append(f"To see them beside the photos: groupcap report {shlex.quote(self.out)}")
         return _lines(*lines)
+
+    def _writer_lines(self) -> Iterator[str]:
+        said = self.writer
+        tokens = said["prompt_tokens"] + said["completion_tokens"]
+        refused = f"; refused: {_listed(said['refused'])}" if said["refused"] else ""
+        yield (
+            f"Writer {said['model']}: {counted(said['answered'], 'albums')} asked about "
+            f"({tokens:,} tokens, {said['seconds']} s); {said['passed']:,} passed{refused}"
+        )
+        if said["failed"]:
+            yield f"  {counted(said['failed'], 'requests')} failed: {said['failure']}"
+        if said["waiting"]:
+            yield f"  Still to ask about, in the next run: {counted(said['waiting'], 'albums')}"
 
     def _captions(self) -> Iterator[str]:
         for group, caption in self.examples.items():
@@ -180,6 +195,12 @@ class CaptionSummary(ImageCounts):
         yield from (
             f"  {key}: {', '.join(found)}" for key, found in self.example_refinements.items()
         )
+
+
+_TO_SEND = (
+    "Albums to send to {model} at {url}: at most {to_send:,}. Each as up to 8 small photos with no "
+    "metadata, its month, its place unless that is home, its language and its neighbours' titles"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,6 +232,7 @@ class NightlySummary(CaptionSummary):
             f"{counted(self.groups, 'groups')}: {self.captioned:,} to caption, "
             f"{self.carried_over:,} to carry over",
             changes,
+            *([_TO_SEND.format(**self.writer)] if self.writer else []),
             f"Dry run: captions by {self.model} would go to {self.out}",
             *(["Fewer are embedded if some prove to be copies"] * bool(self.embedded)),
         )

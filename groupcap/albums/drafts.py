@@ -1,6 +1,7 @@
 """What is true of one album, and the titles that it could have."""
 
 import json
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from groupcap.albums import covers
 from groupcap.albums.languages import ENGLISH, codes, find_language
 from groupcap.albums.moments import COVERED, Moment
-from groupcap.albums.names import read_name
+from groupcap.albums.names import Name, read_name
 from groupcap.albums.places.home import Home
 from groupcap.albums.places.locating import Place, places_of
 from groupcap.albums.subjects.findings import Finding, Findings, sayable
@@ -36,13 +37,18 @@ _LEAST_DATED = 1 / 3  # of the photos, for their time to be the album's
 class SeenAlbum:
     row: dict[str, Any]  # as the captioner described it
     name: str
+    folders: Sequence[
+        str
+    ]  # the names of those that it is in, the nearest first, but for its owner's
     language: str | None  # its owner's, if the input says
     years: Sequence[int]  # that its owner has written in its name, or in those of its folders
     count: int | None  # of its photos, if some were not sampled
     span: Sequence[datetime]  # of an event
     moments: Sequence[Moment]  # of every sampled photo, read or not
     photos: Sequence[str]  # the names of those that were read
-    features: Floats  # of those, at length one
+    addresses: Sequence[str]  # of those
+    contents: Sequence[str]  # the hashes of their bytes
+    features: Floats  # at length one
     quality: Floats  # (3, photos): brightness, contrast and sharpness, or NaN
     kept: str | None  # a person's title
     earlier: Mapping[str, Any]  # the previous run's `cover` and TITLE_PARTS, or nulls
@@ -62,20 +68,21 @@ class Style:
 
 class Draft:
     def __init__(self, album: SeenAlbum, style: Style, home: Home) -> None:
-        self.album, self._style, self._home = album, style, home
+        self.album, self.style, self.home = album, style, home
         own = album.language if album.language in codes() else None
         self.language = find_language(own or style.language)
-        self.name = read_name(album.name, self.language.code)
+        self.name, self.folders = _names(album, self.language.code)
         self.moments = within_years(album.moments, album.years)
         self.dates = [*(each.taken for each in self.moments if each.taken), *album.span]
         self.place = next(iter(self._places(COVERED)), None)
         self.time = self._time(COVERED)
+        self.written: tuple[Title, float] | None = None  # a writer's title, and its chance
 
     # ---- What is true of it.
 
     def _places(self, covered: float) -> list[Place]:
         """Those that its language can name, the most exact first."""
-        found = places_of(self.moments, self._home, covered) if self._style.with_places else []
+        found = places_of(self.moments, self.home, covered) if self.style.with_places else []
         return list(filter(None, (place.said_in(self.language.code) for place in found)))
 
     def _time(self, covered: float) -> Time:
@@ -91,15 +98,16 @@ class Draft:
     @cached_property
     def findings(self) -> Findings | None:
         is_shown = ~covers.is_blank(self.album.quality[1])
-        if not (self._style.knows_subjects and is_shown.any()):
+        if not (self.style.knows_subjects and is_shown.any()):
             return None
         weights = covers.burst_weights(self.album.features, is_shown)
-        words = sayable(self.language, self._style.barred)
+        words = sayable(self.language, self.style.barred)
         return Findings(self.album.features, weights, {date.month for date in self.dates}, words)
 
     @property
     def is_solemn(self) -> bool:
-        return self.name.is_solemn or bool(self.findings and self.findings.is_solemn)
+        is_named_so = any(each.is_solemn for each in (self.name, *self.folders))
+        return is_named_so or bool(self.findings and self.findings.is_solemn)
 
     @cached_property
     def identity(self) -> Hashable:
@@ -109,10 +117,10 @@ class Draft:
 
     # ---- The titles that it could have.
 
-    @cached_property
+    @property
     def usual(self) -> Title:
         kept = Title(Source.OWNER, self.album.kept) if self.album.kept else None
-        return kept or self.named or self.suggested[0]
+        return kept or self.named or (self.written or self.suggested)[0]
 
     @property
     def named(self) -> Title | None:
@@ -127,14 +135,15 @@ class Draft:
         return [*filter(None, [self._captioned()]), *map(self.title_of, [*found, None])]
 
     def title_of(self, finding: Finding | None) -> Title:
-        """A poor subject gives way to a place, and a collection is dated only with one."""
+        """A poor subject gives way to a place, and a collection needs a reason to be dated."""
         place, time, when = self.place, self.time, self.time.month or self.time.year
         if finding is None or (place and PLAIN in finding.subject.marks):
             day = time.day if time.days < 2 and not place else None
             return Title(Source.DATE, place=place, when=day or when)
         subject, made = finding
         is_barely_dated = time.days and len(self.dates) < _LEAST_DATED * len(self.moments)
-        if is_barely_dated or (UNDATED in subject.marks and not place):
+        is_of_a_time = place or self.album.span or self.name.date
+        if is_barely_dated or (UNDATED in subject.marks and not is_of_a_time):
             when = None
         elif YEARLY in subject.marks:
             when = _year_of(subject, time)
@@ -142,7 +151,7 @@ class Draft:
 
     def _captioned(self) -> Title | None:
         """A caption is a title only in words that the user has taught the model."""
-        row, style = self.album.row, self._style
+        row, style = self.album.row, self.style
         if row["status"] != Status.OK or self.language.code != ENGLISH or self.is_solemn:
             return None
         has_phrase = any(f" {phrase} " in f" {row['caption']} " for phrase in style.phrases)
@@ -156,10 +165,13 @@ class Draft:
         usual = self.usual
         grain = len(usual.when.first) if usual.when else 0
         whens = [when for when in self.time.whens if len(when.first) > grain]
-        is_dated = usual.source == Source.NAME and (self.name.is_dated or usual.when)
+        is_dated = read_name(usual.words).is_dated or (usual.source == Source.NAME and usual.when)
         dated = [] if is_dated else [usual._replace(when=when) for when in whens]
         kinds = (each for each in self.suggested if _is_a_kind(each.subject, usual.subject))
         finer = [each for each in kinds if self.chance(each) >= _SURE_ENOUGH]
+        if usual.source == Source.NAME:
+            outer = [each.words for each in self.folders if each.words][:1]
+            return [usual, *(usual._replace(within=words) for words in outer), *dated]
         return [usual, *dated, *finer] if usual.when else [usual, *finer, *dated]
 
     def settled(self) -> Title | None:
@@ -173,6 +185,8 @@ class Draft:
         whens = [usual.when, *self.time.whens, *self._time(_STILL_COVERED).whens]
         if not title or title.words != usual.words or title.when not in whens:
             return None
+        if title.within not in ("", *(each.words for each in self.folders)):
+            return None
         if title[:4] == usual[:4]:  # but for the place, the date and the number
             return title
         may_stay = not (title.words or self.is_solemn) and self.findings
@@ -180,6 +194,8 @@ class Draft:
 
     def chance(self, title: Title) -> float:
         """That it says nothing false. A person's words, a place and a date are taken to be true."""
+        if title.source == Source.WRITER and self.written:
+            return self.written[1]
         if title.source != Source.PHOTOS:
             return 1.0
         if title.subject and self.findings:
@@ -188,6 +204,16 @@ class Draft:
 
     def say(self, title: Title) -> str:
         return self.language.title(title)
+
+
+def _names(album: SeenAlbum, language: str) -> tuple[Name, list[Name]]:
+    """Its own, and its folders'. A machine's, such as JPG, gives way to its folder's."""
+    own, *outer = (read_name(each, language) for each in (album.name, *album.folders))
+    if not (own.words or own.date) and re.search(r"[^\W\d]{3}", album.name):
+        for number, name in enumerate(outer[:2]):
+            if name.words:
+                return name, outer[number + 1 :]
+    return own, outer
 
 
 def _is_a_kind(name: str, of: str) -> bool:

@@ -15,6 +15,7 @@ class Source(StrEnum):
 
     OWNER = "owner"
     NAME = "name"
+    WRITER = "writer"
     PHOTOS = "photos"
     DATE = "date"  # it has no subject
 
@@ -29,6 +30,7 @@ class Title(NamedTuple):
     place: Place | None = None
     when: When | None = None
     number: int = 0
+    within: str = ""  # the name of its folder, which goes before its own
 
     def stored(self) -> dict[str, Any]:
         """For the next run, which has the places to compare this one's name with."""
@@ -76,7 +78,7 @@ def told_apart(albums: Sequence[Untitled]) -> list[Title]:
     """A title for each. A person's words come first, so a suggestion never displaces a name."""
     titles, taken = dict[Hashable, Title](), set[str]()
     originals = {album.identity: album for album in reversed(albums)}
-    for sources in ([Source.OWNER], [Source.NAME], [Source.PHOTOS, Source.DATE]):
+    for sources in ([Source.OWNER], [Source.NAME], [Source.WRITER, Source.PHOTOS, Source.DATE]):
         rivals = [a for a in albums if a.usual.source in sources and originals[a.identity] is a]
         for album in rivals:
             title = album.settled()

@@ -22,12 +22,13 @@ from groupcap.groups import TITLE_PARTS, Status
 _ALTERNATIVES = 5
 
 
-def title_albums(
-    albums: Sequence[SeenAlbum], style: Style, home: Home | None = None
-) -> list[dict[str, Any]]:
-    """The album step's columns for one owner's albums. Give `home` if there are others."""
+def draft_albums(albums: Sequence[SeenAlbum], style: Style, home: Home | None) -> list[Draft]:
+    """Of one owner's albums. Give `home` if there are others."""
     home = home or (Home.of(album.moments for album in albums) if style.with_places else Home())
-    drafts = [Draft(album, style, home) for album in albums]
+    return [Draft(album, style, home) for album in albums]
+
+
+def title_columns(drafts: Sequence[Draft]) -> list[dict[str, Any]]:
     titled = [each for each in drafts if each.album.photos or each.dates or each.usual.words]
     titles = dict(zip(titled, told_apart(titled), strict=True))
     return [_columns(draft, titles.get(draft)) for draft in drafts]
@@ -48,11 +49,11 @@ def _columns(draft: Draft, title: Title | None) -> dict[str, Any]:
         "cover": highlights and highlights[0],
         "taken_from": min(draft.dates, default=None),
         "taken_to": max(draft.dates, default=None),
-        **(_title_columns(draft, title) if title else {}),
+        **(_of_the_title(draft, title) if title else {}),
     }
 
 
-def _title_columns(draft: Draft, title: Title) -> dict[str, Any]:
+def _of_the_title(draft: Draft, title: Title) -> dict[str, Any]:
     album, language, confidence = draft.album, draft.language, draft.chance(title)
     is_whole = bool(album.span) or (not album.count and len(draft.dates) == len(draft.moments))
     shown = draft.findings.shown() if draft.findings and not draft.is_solemn else []

@@ -36,7 +36,7 @@ def title_case(text: str) -> str:
     return " ".join(
         word.lower()
         if word.lower() in _SMALL_WORDS and 0 < number < len(words) - 1
-        else "-".join(map(_capitalised, word.split("-")))
+        else _hyphenated(word)
         for number, word in enumerate(words)
     )
 
@@ -71,6 +71,14 @@ def _article(link: str, noun: list[str]) -> str:
     if is_plural or head in _BARE or head in COLOURS or head in listed("ice snow grass water"):
         return ""
     return "an" if re.match("[aeio]|u(?!ni|ku)", noun[0]) else "a"
+
+
+def _hyphenated(word: str) -> str:
+    parts = word.split("-")
+    is_small = [0 < n < len(parts) - 1 and part in _SMALL_WORDS for n, part in enumerate(parts)]
+    return "-".join(
+        p if small else _capitalised(p) for p, small in zip(parts, is_small, strict=True)
+    )
 
 
 def _capitalised(word: str) -> str:

@@ -19,10 +19,16 @@ def years_named(albums: Sequence[tuple[str, str]], owner: str | None) -> list[li
     may_be_bare = owner is not None and not is_numbered
     found = []
     for group_id, name in albums:
-        folders = group_id.split("/")[0 if owner == "" else 1 : -1] if name else []
-        parts = [part for part in (name, *reversed(folders)) if may_be_bare or not part.isdigit()]
+        names = name, *folders_of(group_id, name, owner)
+        parts = [part for part in names if may_be_bare or not part.isdigit()]
         found.append(next(filter(None, map(_years, parts)), []))
     return found
+
+
+def folders_of(group_id: str, name: str, owner: str | None) -> list[str]:
+    """Those that an album is in, the nearest first, but for its owner's."""
+    *folders, last = group_id.split("/")[0 if owner == "" else 1 :] or [""]
+    return folders[::-1] if name and last == name else []
 
 
 def within_years(moments: Sequence[Moment], years: Sequence[int]) -> Sequence[Moment]:

@@ -8,7 +8,14 @@ from groupcap.errors import InputError
 from groupcap.inputs.text import read_list
 from groupcap.job.captioning import Options
 from groupcap.job.describing import Fallback
-from groupcap.options import LEXICON, AlbumOptions, CaptioningOptions, Refining, Resources
+from groupcap.options import (
+    LEXICON,
+    AlbumOptions,
+    CaptioningOptions,
+    Refining,
+    Resources,
+    WriterOptions,
+)
 from groupcap.photos.policy import ReadPolicy
 from groupcap.storage import files
 from groupcap.storage.files import Location
@@ -44,6 +51,7 @@ def job_options(options: CaptioningOptions) -> Options:
         store(first.encoder),
         ReadPolicy.of(options),
         AlbumOptions.of(options),
+        WriterOptions.of(options),
         Refining.of(options),
         Resources.of(options),
     )

@@ -108,4 +108,5 @@ def _metrics(summary: NightlySummary) -> dict[str, Any]:
     }
     doubtful = summary.statuses.get(Status.LOW_CONFIDENCE, 0)
     figures["fallback"] = {name: n for name, n in summary.fallback.items() if name != "model"}
+    figures["writer"] = {name: n for name, n in summary.writer.items() if not isinstance(n, str)}
     return figures | {"low_confidence_share": doubtful / max(1, summary.groups)}

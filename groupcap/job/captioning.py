@@ -1,7 +1,7 @@
 """The captioning job, from an input to staged output. `caption` and `nightly` both run it.
 
     input -> rows -> shards -> look up -> embed what is missing -> decisions
-    -> for each shard: carry over, or describe and title; write -> refine queries
+    -> for each shard: carry over, or describe and title; ask a writer; write -> refine queries
 
 Data goes through once. Workers do each stage, and only indexes and counts come back here.
 """
@@ -22,6 +22,7 @@ from groupcap.captioners.model import Model
 from groupcap.encoders.encoder import SIGLIP
 from groupcap.errors import InputError, RunError
 from groupcap.inputs.inputs import Input
+from groupcap.job.asking import Asker
 from groupcap.job.deciding import Decided, decide, read_decisions
 from groupcap.job.describing import Describer, Fallback
 from groupcap.job.finishing import Steps, doubtful_images, finish_shards, forecast, shard_inputs
@@ -33,8 +34,8 @@ from groupcap.job.previous import DELETED, Previous, match_previous, read_earlie
 from groupcap.job.refining import check_log, load_catalogue, write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
 from groupcap.job.titling import AlbumStep, homes_of_large_owners
-from groupcap.job.writing import Writer, Written, some_retitled, write_side_table, write_whole
-from groupcap.options import LEXICON, AlbumOptions, Resources
+from groupcap.job.writing import ShardWriter, Written, some_retitled, write_side_table, write_whole
+from groupcap.options import LEXICON, AlbumOptions, Resources, WriterOptions
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.results import nights
@@ -55,6 +56,7 @@ class Options:
     store: FeatureStore
     policy: ReadPolicy
     albums: AlbumOptions
+    writer: WriterOptions
     refining: Refining
     resources: Resources
 
@@ -75,6 +77,7 @@ class Options:
         """All but the photos that decides a caption. A new release may have mended something."""
         pairs = filter(None, [(self.model, self.store), self.fallback])
         names = [f"{model.name} {model.digest} {store.encoder.variant}" for model, store in pairs]
+        names += [f"writer={self.writer.writer_model}"] * bool(self.writer.writer)
         language = find_language(self.albums.language).code
         return " ".join([*names, f"places={self.albums.places}", language, groupcap.__version__])
 
@@ -119,9 +122,13 @@ def run_captioning(
             said = read_decisions(job, root, given, previous, groups.has_one_owner)
             images = Images(job, groups.mentions, options.store, options.policy, has_albums)
 
+        here = job.is_on_cluster and source.is_local
+        asker = Asker(job, options.writer, options.policy, here) if options.writer.writer else None
         if staging:
             with clock.stage("embedding"):
-                images.embed_missing(here=job.is_on_cluster and source.is_local)
+                if asker and images.totals.missing:
+                    asker.check()
+                images.embed_missing(here)
                 _refuse_blank_output(images, previous)
 
         with clock.stage("comparing"):
@@ -133,7 +140,8 @@ def run_captioning(
         figures = _figures(source, options, groups, images, count, decided)
         gone = SortedTable(DELETED) if source.kind == "clicks" else previous.deleted
         if not staging:
-            described, new = forecast(job, planner, inputs())
+            described, new, sent = forecast(job, planner, inputs(), root if asker else None)
+            figures["writer"] = asker.forecast(sent) if asker else {}
             return Outcome(figures, described, len(gone), Counter(new=new))
 
         with clock.stage("captioning"):
@@ -145,11 +153,13 @@ def run_captioning(
                     job, describer, options.fallback, options.policy, *doubtful
                 )
                 failures = SortedTable(FAILURES, failures.runs + more.runs)
-            album_step = AlbumStep(options.style, homes, images.snapshot) if has_albums else None
+            titling = options.style, homes, images.snapshot, root, options.writer.writer_model
+            album_step = AlbumStep(*titling) if has_albums else None
             own, is_log = _own_schema(source, groups, previous), source.kind == "clicks"
-            writer = Writer(job.work, staging.uri, groups.sample, own, bool(history), is_log)
+            writer = ShardWriter(job.work, staging.uri, groups.sample, own, bool(history), is_log)
             steps = Steps(planner, describer, album_step, writer)
-            written = finish_shards(job, steps, groups, inputs(), previous)
+            written = finish_shards(job, steps, groups, inputs(), previous, asker)
+            figures["writer"] = asker.figures(written) if asker else {}
 
         with clock.stage("publishing"):
             staging.names += (name for shard in written for name in shard.names)
@@ -173,6 +183,12 @@ def _check_options(source: Input, options: Options, given: Sequence[Decision]) -
     is_for_albums = options.albums.events or any(each.source == KEEP for each in given)
     if source.pieces and source.kind != "albums" and is_for_albums:
         raise InputError(f"--keep and --events are for albums, and {source.uri} has {source.kind}")
+    if options.writer.writer and source.pieces and source.kind != "albums":
+        raise InputError(f"--writer is for albums, and {source.uri} has {source.kind}")
+    if options.writer.writer and options.model.encoder.name != SIGLIP.name:
+        raise InputError(
+            f"--writer is checked with SigLIP, which {options.model.name} does not use"
+        )
     if source.pieces and source.kind != "clicks" and options.refining.is_only_for_clicks:
         raise InputError(
             f"--narrow, --catalogue and --window are for click logs; {source.uri} has {source.kind}"

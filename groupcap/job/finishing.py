@@ -1,10 +1,13 @@
 """Stage: one task takes a shard from its stored features to its part of the output."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from groupcap.albums.writer.consulting import Consulted
+from groupcap.groups import DESCRIBED_SCHEMA
+from groupcap.job.asking import Asker, OpenQuestions
 from groupcap.job.deciding import Decided
 from groupcap.job.describing import Describer, doubtful
 from groupcap.job.grouping import OWN_COLUMNS, Groups
@@ -13,8 +16,8 @@ from groupcap.job.job import Job
 from groupcap.job.planning import Plan, Planner, as_before
 from groupcap.job.previous import Previous
 from groupcap.job.shards import OpenShard, Shard
-from groupcap.job.titling import AlbumStep
-from groupcap.job.writing import Writer, Written
+from groupcap.job.titling import AlbumStep, may_be_sent
+from groupcap.job.writing import ShardWriter, Written
 from groupcap.progress import Progress
 from groupcap.storage.sorted_tables import NO_ROWS, Range, Run, SortedTable, WorkFolder
 from groupcap.store.lookup import MENTIONS
@@ -34,19 +37,35 @@ class ShardInputs(NamedTuple):
         return planner.plan(opened, self.before.read(), self.in_force.read())
 
 
+class Waiting(NamedTuple):
+    """A shard that is written only when the writer has been asked about some of its albums."""
+
+    captions: Run
+    questions: OpenQuestions
+
+
 @dataclass(frozen=True)
 class Steps:
     planner: Planner
     describer: Describer
     album_step: AlbumStep | None
-    writer: Writer
+    writer: ShardWriter
 
-    def finish(self, number: int, inputs: ShardInputs) -> Written:
-        plan = inputs.plan(self.planner)
-        captions = self.describer.describe(plan.to_describe)
+    def finish(
+        self, number: int, inputs: ShardInputs, described: Run | None = None
+    ) -> Written | Waiting:
+        """A shard that has waited comes with what was `described`, and does not wait again."""
+        plan, consulted = inputs.plan(self.planner), Consulted()
+        captions = described.read(DESCRIBED_SCHEMA) if described else None
+        captions = titled = captions or self.describer.describe(plan.to_describe)
         if self.album_step:
-            captions = self.album_step.title(plan.to_describe, captions, plan.before)
-        return self.writer.write(number, plan, captions, inputs.own_columns.read(OWN_COLUMNS))
+            titled, consulted = self.album_step.title(plan.to_describe, captions, plan.before)
+        if consulted.open and not described:
+            work = self.writer.work
+            return Waiting(work.save(captions), OpenQuestions.save(work, consulted.open))
+        plan = plan.not_to_carry([each.group_id for each in consulted.open])
+        written = self.writer.write(number, plan, titled, inputs.own_columns.read(OWN_COLUMNS))
+        return replace(written, verdicts=consulted.verdicts, unanswered=len(consulted.open))
 
     def repeat(self, number: int, before: Range) -> Written:
         """Publish the previous output's rows again, as one more shard."""
@@ -64,22 +83,40 @@ def shard_inputs(
 
 
 def finish_shards(
-    job: Job, steps: Steps, groups: Groups, inputs: Iterator[ShardInputs], previous: Previous
+    job: Job,
+    steps: Steps,
+    groups: Groups,
+    inputs: Iterator[ShardInputs],
+    previous: Previous,
+    asker: Asker | None,
 ) -> list[Written]:
-    written, count = [], len(groups.shards)
+    shards, count = list(inputs), len(groups.shards)
+    written, waiting = list[Written](), dict[int, Waiting]()
     with Progress("captioning", len(groups), "groups") as progress:
-        for each in job.workers.map(steps.finish, range(count), inputs):
-            written.append(each)
-            progress.advance(each.statuses.total())
+        for number, each in enumerate(job.workers.map(steps.finish, range(count), shards)):
+            if isinstance(each, Waiting):
+                waiting[number] = each
+            else:
+                written.append(each)
+            progress.advance(len(shards[number].shard))
+    if asker and waiting:
+        asker.ask([each.questions for each in waiting.values()])
+        described = (each.captions for each in waiting.values())
+        again = job.workers.map(steps.finish, waiting, map(shards.__getitem__, waiting), described)
+        written += (each for each in again if isinstance(each, Written))
+        written.sort(key=lambda each: each.names[0])
     if len(previous.unlisted):
         written += job.workers.map(partial(steps.repeat, count), [previous.unlisted.between()])
     return written
 
 
-def forecast(job: Job, planner: Planner, inputs: Iterator[ShardInputs]) -> tuple[int, int]:
-    """For a dry run: how many groups would be described, and how many are new."""
-    described, new = zip(*job.workers.map(partial(_forecast, planner), inputs), strict=True)
-    return sum(described), sum(new)
+def forecast(
+    job: Job, planner: Planner, inputs: Iterator[ShardInputs], root: str | None
+) -> tuple[int, int, int]:
+    """For a dry run: how many groups would be described, are new, and may be sent to a writer."""
+    counts = job.workers.map(partial(_forecast, planner, root), inputs)
+    described, new, sent = map(sum, zip(*counts, strict=True))
+    return described, new, sent
 
 
 def doubtful_images(
@@ -99,6 +136,7 @@ def _doubtful(
     return len(shard.groups), work.save(shard.used_mentions())
 
 
-def _forecast(planner: Planner, inputs: ShardInputs) -> tuple[int, int]:
+def _forecast(planner: Planner, root: str | None, inputs: ShardInputs) -> tuple[int, int, int]:
     plan = inputs.plan(planner)
-    return len(plan.to_describe.groups), len(plan.groups) - len(plan.before)
+    sent = may_be_sent(plan.to_describe, root) if root else 0
+    return len(plan.to_describe.groups), len(plan.groups) - len(plan.before), sent

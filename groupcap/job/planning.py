@@ -2,8 +2,9 @@
 
 import hashlib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +30,12 @@ class Plan:
     before: pa.Table  # the previous output's rows for them
     shard: OpenShard
     to_describe: OpenShard  # the others are carried over
+
+    def not_to_carry(self, ids: Sequence[str]) -> Self:
+        """With no digests, those groups are described again the next night."""
+        is_open = pc.is_in(self.groups["group_id"], pa.array(ids, pa.string()))
+        digests = pc.if_else(is_open, None, self.groups["digest"])
+        return replace(self, groups=self.groups.set_column(1, "digest", digests))
 
 
 @dataclass(frozen=True)

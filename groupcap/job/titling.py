@@ -12,11 +12,14 @@ import pyarrow as pa
 
 from groupcap.albums.drafts import SeenAlbum, Style
 from groupcap.albums.moments import Moment, moments_of
+from groupcap.albums.names import read_name
 from groupcap.albums.notes import Note
 from groupcap.albums.places.home import Home, coarse
-from groupcap.albums.sampling import MOST_SIBLINGS, is_first_set, owner_of
-from groupcap.albums.titling import title_albums
-from groupcap.albums.years import years_named
+from groupcap.albums.sampling import MOST_SIBLINGS, SHORT, is_first_set, owner_of
+from groupcap.albums.titling import draft_albums, title_columns
+from groupcap.albums.writer import answers
+from groupcap.albums.writer.consulting import Consulted, consult
+from groupcap.albums.years import folders_of, years_named
 from groupcap.groups import DESCRIBED_SCHEMA, SIBLINGS, TITLE_PARTS
 from groupcap.job.describing import blocks_of_siblings
 from groupcap.job.images import Images
@@ -37,11 +40,16 @@ class AlbumStep:
     style: Style
     homes: Mapping[str, Home]  # of the owners whose albums are not all siblings
     snapshot: Snapshot
+    root: str  # of the output
+    writer: str | None  # its model
 
-    def title(self, shard: OpenShard, captions: pa.Table, before: pa.Table) -> pa.Table:
-        """The captions, with the albums' columns filled in."""
+    def title(
+        self, shard: OpenShard, captions: pa.Table, before: pa.Table
+    ) -> tuple[pa.Table, Consulted]:
+        """The captions, with the albums' columns filled in; and what there was for the writer."""
+        consulted = Consulted()
         if not len(captions):
-            return captions
+            return captions, consulted
         rows = {row["group_id"]: row for row in captions.to_pylist()}
         earlier = {
             row["group_id"]: row for row in before.select(["group_id", *_EARLIER]).to_pylist()
@@ -53,22 +61,25 @@ class AlbumStep:
             add_moments(block, self.snapshot)
             self._add_features(block)
             for _, some in itertools.groupby(block, lambda a: a[SIBLINGS] or a["position"]):
-                self._title_siblings(list(some))
-        return pa.Table.from_pylist(list(rows.values()), DESCRIBED_SCHEMA)
+                self._title_siblings(list(some), consulted)
+        return pa.Table.from_pylist(list(rows.values()), DESCRIBED_SCHEMA), consulted
 
-    def _title_siblings(self, albums: list[Album]) -> None:
+    def _title_siblings(self, albums: list[Album], consulted: Consulted) -> None:
         owner = owner_of(albums[0][SIBLINGS])
         years = years_named([(each["group_id"], each["name"]) for each in albums], owner)
         seen = [
             SeenAlbum(
                 row=album["row"],
                 name=album["name"],
+                folders=folders_of(album["group_id"], album["name"], owner),
                 language=album["language"],
                 years=own_years,
                 count=album["photos"],
                 span=album["span"] or (),
                 moments=album["moments"],
                 photos=[name for name, _ in _readable(album)],
+                addresses=[address for address, _ in album["files"]],
+                contents=[content for _, content in album["files"]],
                 features=album["features"],
                 quality=album["quality"],
                 kept=album["kept"],
@@ -76,8 +87,10 @@ class AlbumStep:
             )
             for album, own_years in zip(albums, years, strict=True)
         ]
-        home = None if owner is None else self.homes.get(owner)
-        for album, columns in zip(seen, title_albums(seen, self.style, home), strict=True):
+        drafts = draft_albums(seen, self.style, None if owner is None else self.homes.get(owner))
+        if self.writer:
+            consult(drafts, answers_folder(self.root, albums[0]), self.writer, consulted)
+        for album, columns in zip(seen, title_columns(drafts), strict=True):
             album.row.update(columns)
 
     def _add_features(self, albums: list[Album]) -> None:
@@ -98,11 +111,32 @@ def albums_of(shard: OpenShard) -> list[Album]:
         zip(*shard.mentions.select(["mention", "name"]).to_pydict().values(), strict=True)
     )
     row_of = dict(zip(*shard.images.select(["mention", "row"]).to_pydict().values(), strict=True))
+    file_of = {
+        row["mention"]: (row["address"], (row["content"] or b"").hex()[:SHORT] or row["key"])
+        for row in shard.images.select(["mention", "address", "content", "key"]).to_pylist()
+    }
     albums: list[Album] = shard.groups.drop_columns(["references", "other_keys"]).to_pylist()
     for album in albums:
         targets = sorted(album["targets"], key=name_of.__getitem__)
         album["sample"] = [(name_of[each], row_of.get(each)) for each in targets]
+        album["files"] = [file_of[each] for each in targets if each in file_of]
     return albums
+
+
+def answers_folder(root: str, album: Album) -> str:
+    """Each set of siblings has one, within its owner's, so that one task at a time reads it."""
+    number, _, owner = (album[SIBLINGS] or f"0 {album['group_id']}").partition(" ")
+    return f"{answers.folder_of(root, owner)}/{number}"
+
+
+def may_be_sent(shard: OpenShard, root: str) -> int:
+    """To a writer, as far as can be told before the photos are seen."""
+    albums = [a for a in albums_of(shard) if not (a["kept"] or read_name(a["name"]).words)]
+    count = 0
+    for folder, some in itertools.groupby(albums, partial(answers_folder, root)):
+        stored = answers.Answers(folder)
+        count += sum(not stored.find(None, [hash for _, hash in each["files"]]) for each in some)
+    return count
 
 
 def add_moments(albums: list[Album], snapshot: Snapshot) -> None:

@@ -4,7 +4,7 @@ import heapq
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -52,10 +52,12 @@ class Written:
     examples: pa.Table
     sample: Run
     sure_captions: Run  # of a click log
+    verdicts: Counter[str] = field(default_factory=Counter)  # on a writer's titles
+    unanswered: int = 0  # albums that a writer is still to be asked about
 
 
 @dataclass(frozen=True)
-class Writer:
+class ShardWriter:
     work: WorkFolder
     staging: str
     sample: Sample
@@ -96,7 +98,7 @@ class Writer:
         """A column that is blank throughout has Arrow's null type, which other readers lack."""
         own = [f.with_type(pa.string()) if f.type == pa.null() else f for f in self.own_schema]
         if self.is_nightly:
-            own = [CHANGE, *(field.with_name(nights.partition_name(field.name)) for field in own)]
+            own = [CHANGE, *(each.with_name(nights.partition_name(each.name)) for each in own)]
         return with_added_columns(pa.schema([*CAPTION_SCHEMA, *own]))
 
 

@@ -1,4 +1,4 @@
-"""Erase owners from an output: their decisions, their rows in every night, and the pages."""
+"""Erase owners from an output: their decisions, a writer's answers, their rows and the pages."""
 
 import gzip
 import json
@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from groupcap.albums.writer import answers
 from groupcap.errors import InputError
 from groupcap.results import nights
 from groupcap.results.published import Published, read_side_file
@@ -44,6 +45,8 @@ class Erasure:
                 held.enter_context(locked(output.folder))
             for uri in decisions.decision_files(root):
                 self._from_decisions(uri)
+            for owner in self.owners:
+                self._from_answers(answers.folder_of(root, owner), owner)
             for output in outputs:
                 self._from_output(output)
             if sheet:
@@ -64,6 +67,12 @@ class Erasure:
             files.delete(uri)
         elif len(kept) < len(lines):
             files.write(uri, b"".join(kept))
+
+    def _from_answers(self, folder: str, owner: str) -> None:
+        if uris := [f"{folder}/{entry.path}" for entry in files.walk(folder)]:
+            self.counts["answers"] += sum(len(files.read(uri).splitlines()) for uri in uris)
+            self.found.add(owner)
+            files.delete_folder(folder)
 
     def _from_output(self, output: Published) -> None:
         summary, folder = output.summary(), output.folder

@@ -53,6 +53,11 @@ class Sheet:
                 break
             if edits:
                 log.info(f"keeping {counted(len(edits), 'edits')} from {self.uri}")
+            if edits and not written:
+                log.warning(
+                    f"{self.uri} is from an earlier release, so each title in it is kept as typed. "
+                    "Clear a title's cell to have a new one suggested"
+                )
             taken.update((each.group_id, each.kind, each.value) for each in edits)
             results.append(run(self.output.folder, edits))
         if taken:

@@ -5,7 +5,7 @@ Ray keeps its worker processes between tasks, so what one task has loaded serves
 
 import gc
 import logging
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from itertools import islice
 from logging.handlers import BufferingHandler
@@ -31,7 +31,8 @@ def run_tasks(
     arguments: Iterable[tuple[Any, ...]],
     resources: Resources,
     checks: Sequence[SharedFile],
-) -> Iterator[Result]:
+    most: int,
+) -> Generator[Result, None, None]:
     """Tasks that wait for a core make an autoscaler add nodes, so only some are let wait."""
     if not (calls := list(arguments)):
         return
@@ -39,7 +40,7 @@ def run_tasks(
     waiting.announce(waiting.A_CPU)
     results = as_finished(
         (_remote.remote(stored, values, checks) for values in calls),
-        at_once=lambda: placement.cores_to_ask(resources, worthwhile),
+        at_once=lambda: min(most, placement.cores_to_ask(resources, worthwhile)),
         wait=lambda running: waiting.some_done(running, waiting.A_CPU),
     )
     finished: dict[int, Result] = {}

@@ -5,7 +5,7 @@ Ray is imported and started when it is first needed, and then lasts until the jo
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -56,14 +56,18 @@ class Workers(ExitStack):
         return self._checks
 
     def map(
-        self, task: Callable[..., Result], *arguments: Iterable[Any], here: bool = False
-    ) -> Iterator[Result]:
-        """Like the built-in `map`. With `here`, the tasks run in this process in any case."""
+        self,
+        task: Callable[..., Result],
+        *arguments: Iterable[Any],
+        here: bool = False,
+        most: int = sys.maxsize,
+    ) -> Generator[Result, None, None]:
+        """Like the built-in `map`, with at `most` so many at once. `here` is in this process."""
         if here or not self.on_ray:
-            return map(task, *arguments)
+            return (each for each in map(task, *arguments))
         from groupcap.runtime.tasks import run_tasks
 
-        return run_tasks(task, zip(*arguments, strict=True), self.resources, self.connect())
+        return run_tasks(task, zip(*arguments, strict=True), self.resources, self.connect(), most)
 
     def extract(self, images: ImagesToRead) -> Iterator[pa.Table]:
         """Fetch, decode and encode."""

@@ -59,6 +59,11 @@ def test_an_album_of_nothing_in_particular_is_unsure(library):
     assert row["title_source"] == "date" or row["title_status"] == "low_confidence"
 
 
+def test_one_photo_is_never_enough_to_be_sure(library):
+    library.add("1", COMPUTER[:1])
+    assert library.caption()["1"]["title_status"] == "low_confidence"
+
+
 def test_an_event_keeps_its_date_however_long_its_place(library):
     library.add("1", COMPUTER[:3], "2025-09-14", PARIS)
     library.add("1", COMPUTER[3:], "2025-09-15", LEEDS, start=3)
@@ -105,6 +110,18 @@ def test_a_name_is_never_displaced_by_a_suggestion_and_namesakes_gain_a_date(lib
     found = titles(library.caption(one_owner=True))
     assert found.pop("1") != "Computer Build"
     assert list(found.values()) == ["Hike, 2023", "Hike, 2024", "Computer Build"]
+
+
+def test_a_folder_names_its_cameras_subfolder_and_tells_namesakes_apart(library):
+    library.add("Iceland 2019/DCIM/100CANON", TUNDRA)
+    library.add("Tom funeral/2020-02-03", BAKING)
+    library.add("Paris/Day 1", RIDE)
+    library.add("Rome/Day 1", PENS)
+    library.add("Trips/2021-04-05", CANYONS)
+    assert [*titles(library.caption(one_owner=True)).values()] == [
+        *("Iceland 2019", "Paris: Day 1", "Rome: Day 1"),
+        *("Photos from February 3, 2020", "Red Rocks, April 2021"),
+    ]
 
 
 def test_a_frame_may_have_an_albums_id_and_its_name(library):
@@ -297,6 +314,7 @@ def test_highlights_are_good_photos_and_no_two_are_the_same(library):
         ("orange sleeping bag", "Orange Sleeping Bag"),
         ("pizza with cheese", "Pizza with Cheese"),
         ("jack-o-lanterns and tv", "Jack-O-Lanterns and TV"),
+        ("hut-to-hut hike", "Hut-to-Hut Hike"),
     ],
 )
 def test_a_caption_as_a_title(caption, title):

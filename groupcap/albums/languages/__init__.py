@@ -61,6 +61,8 @@ class Language:
     def title(self, title: Title) -> str:
         patterns = self._words["title"]
         if text := title.words or self._subject(title.subject):
+            if title.within:
+                text = patterns["detail"].format(title=title.within, detail=text)
             if title.detail:
                 text = patterns["detail"].format(title=text, detail=self._later(title.detail))
             if title.place:

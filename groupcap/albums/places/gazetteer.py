@@ -5,12 +5,14 @@ neighbours leave no doubt.
 """
 
 import re
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
@@ -100,6 +102,17 @@ class Gazetteer:
         country, region, town = self._names
         known = [country.unique(), region.unique(), town.filter(self._people >= least_people)]
         return set(pa.concat_arrays(known).to_pylist()) - {""}
+
+    def positions_in(self, name: str) -> list[Position]:
+        """Of the towns that have that name, or lie in a region or a country that has."""
+        found = (pc.equal(each, name).to_numpy(zero_copy_only=False) for each in self._names)
+        (rows,) = (np.any([*found], 0) & bool(name)).nonzero()
+        return [*map(Position, self._latitudes[rows], self._longitudes[rows])]
+
+    def distance(self, name: str, positions: Sequence[Position]) -> float:
+        """In kilometres, from the nearest of them to any place of that name."""
+        towns = np.transpose(self.positions_in(name))
+        return min(float(kilometres(*each, *towns).min()) for each in positions)
 
     def _whereabouts(self, latitude: float, longitude: float, country: str | None) -> Whereabouts:
         rows, km = self._within(_SEARCH_KM, latitude, longitude)

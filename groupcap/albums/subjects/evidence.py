@@ -6,7 +6,7 @@ those of all below it, so a parent gains when its children are in doubt.
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +72,7 @@ def weigh(photos: NDArray[np.float32], weights: NDArray[np.float32]) -> Evidence
     """`photos` have length one, and `weights` add up to one."""
     likeness = _SCALE * (photos @ tree().vectors.T).astype(np.float64)
     of_album, wide = weights @ likeness, tree().votes(likeness / 2)
-    signs = [
+    signs: list[NDArray[Any]] = [
         _log_odds(weights @ wide),  # the photos' votes, each spread more widely
         weights @ np.log(wide + _LEAST),  # whether any photo is against it
         _log_odds(tree().votes(of_album)),  # the vote of the album as one picture

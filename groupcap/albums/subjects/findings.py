@@ -25,11 +25,12 @@ _TRUE, _FALSE, _FALSE_RITE = 0.15, -0.25, -1.0
 _STAYS = 0.3  # by which a title that an album already has may fall short of the best
 
 _LIKELY = 0.5  # the least chance of a subject, or share of the votes, for it to be said
-_POSSIBLE = 0.25  # and for it to be offered, or to stay
+_POSSIBLE = 0.25  # and for it to be offered
 _BROAD = 60  # subjects under one that says too little for a summary
 _TELLING = 0.6  # of one photo's vote, without which an album is neither a rite nor solemn
 _SOLEMN = 0.25  # of an album's votes, which do as well
 _FINISHED = 3  # photos that tell what was made; the others show the work
+_MOST_BY_PHOTOS = {1: 2 / 3, 2: 3 / 4}  # of a chance. The constants were fitted on larger albums
 _CONSIDERED, _SHOWN = 8, 3
 
 
@@ -90,7 +91,8 @@ class Findings:
         """That both are true."""
         number = tree().number[subject]
         share = self._products(tree().subjects[number].makes)[tree().number[made]] if made else 1
-        return float(self._chances[number] * share)
+        most = _MOST_BY_PHOTOS.get(len(self._weights), 1)
+        return float(min(most, self._chances[number]) * share)
 
     def is_nearly_best(self, subject: str, made: str) -> bool:
         """Whether a title with these, or with no subject, may stay."""
@@ -102,8 +104,8 @@ class Findings:
             return False
         if made and not tree().subjects[tree().number[subject]].makes:
             return False
-        is_possible = self.chance(subject, made) >= _POSSIBLE
-        return is_possible and bool(self._values[tree().number[subject]] >= best - _STAYS)
+        is_likely = min(self.chance(subject), 2 * self.chance(subject, made)) >= _LIKELY
+        return is_likely and bool(self._values[tree().number[subject]] >= best - _STAYS)
 
     def shown(self) -> list[str]:
         """The commonest things in it: each the most particular that several photos plainly show."""

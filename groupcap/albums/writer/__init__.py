@@ -1,0 +1,1 @@
+"""The user's own vision-language model proposes titles, and groupcap checks them."""

@@ -1,0 +1,126 @@
+"""A server with OpenAI's chat API, such as Ollama, vLLM or llama.cpp."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from PIL import Image
+from yarl import URL
+
+from groupcap.albums.languages import ENGLISH
+from groupcap.albums.writer.questions import PHOTOS, SIDE, Question
+from groupcap.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    import openai
+
+KEY = "GROUPCAP_WRITER_KEY"  # each process reads it for itself, so that it is never passed on
+
+_SECONDS, _SECONDS_TO_CONNECT = 600, 10  # a model on a CPU may first have to be loaded
+_RETRIES = 4  # after a 429 or a 5xx, when Retry-After says
+_MOST_TOKENS = 1000  # some models think before they answer
+_LONGEST_KEPT = 200  # characters of an answer, or of a server's complaint
+_FILLER = "Please take your time over it, and look closely."  # as many tokens as no image has
+
+
+class Reply(NamedTuple):
+    title: str  # both are blank if it could not be understood
+    english: str
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class Failure(RunError):
+    """A request that got no answer."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    model: str
+
+    def __post_init__(self) -> None:
+        with suppress(ValueError):
+            if (url := URL(self.url)).user or url.password or url.query:
+                raise InputError(f"--writer takes an address with no secret in it; set {KEY}")
+            if url.scheme in ("http", "https") and url.host:
+                return
+        raise InputError("--writer must be an address such as http://localhost:11434/v1")
+
+    def ask(self, question: Question, pictures: list[Image.Image]) -> Reply:
+        import openai  # which takes a second
+
+        key, request = os.environ.get(KEY, "").strip(), question.request(pictures)
+        try:
+            answered = _client(self.url, key).chat.completions.with_raw_response.create(
+                model=self.model, temperature=0, max_tokens=_MOST_TOKENS, **request
+            )
+            body = json.loads(_without(key, answered.text))
+            text, usage = body["choices"][0]["message"].get("content"), body.get("usage") or {}
+            tokens = [int(usage.get(f"{n}_tokens") or 0) for n in ("prompt", "completion")]
+        except openai.APIStatusError as error:
+            said = " ".join(_without(key, error.response.text).split())[:_LONGEST_KEPT]
+            raise Failure(f"it answers {error.status_code}: {said}", error.status_code) from None
+        except openai.APIConnectionError as error:
+            raise Failure(f"it does not answer ({type(error.__cause__).__name__})") from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise Failure("its answer is not a chat completion") from None
+        return Reply(*_fields(text, question), *tokens)
+
+    def check(self) -> None:
+        """With plain colours for photos. A server may drop images that its model cannot see."""
+        colours = [Image.new("RGB", (SIDE, SIDE), (32 * n, 128, 128)) for n in range(PHOTOS)]
+        try:
+            with_photos = self.ask(Question(ENGLISH, "", [], []), colours).prompt_tokens
+            without = self.ask(Question(ENGLISH, _FILLER * 3, [], []), []).prompt_tokens
+        except Failure as failure:
+            raise InputError(f"--writer {self.url}: {failure}. {self._advice(failure)}") from None
+        if with_photos < without:
+            raise InputError(
+                f"--writer-model {self.model} cannot see: {self.url} ignores its photos"
+            )
+
+    def _advice(self, failure: Failure) -> str:
+        if failure.status in (401, 403):
+            return f"Check the key in {KEY}, which every node needs"
+        if failure.status == 404:
+            return (
+                f"Check that it has the model {self.model}, and that the address ends as /v1 does"
+            )
+        if failure.status in (400, 413, 422, 500):
+            return f"Check that the model {self.model} can see images, and take {PHOTOS} at once"
+        return "Check the address, and that the server is running"
+
+
+@lru_cache(4)
+def _client(url: str, key: str) -> "openai.OpenAI":
+    """Told everything, so that it takes no other key or address from the environment."""
+    import openai
+
+    return openai.OpenAI(
+        base_url=url,
+        api_key=key or "none",
+        default_headers=dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], openai.omit),  # type: ignore[arg-type]
+        timeout=openai.Timeout(_SECONDS, connect=_SECONDS_TO_CONNECT),
+        max_retries=_RETRIES,
+        http_client=openai.DefaultHttpxClient(follow_redirects=False),
+    )
+
+
+def _without(key: str, text: str) -> str:
+    return text.replace(key, "...") if key else text
+
+
+def _fields(text: Any, question: Question) -> tuple[str, str]:
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        found = [json.loads(text)[name].strip()[:_LONGEST_KEPT] for name in question.fields]
+        "".join(found).encode()  # JSON allows half a character
+        return found[0], found[-1]
+    return "", ""
