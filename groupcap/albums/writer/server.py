@@ -23,6 +23,7 @@ _SECONDS, _SECONDS_TO_CONNECT = 600, 10  # a model on a CPU may first have to be
 _RETRIES = 4  # after a 429 or a 5xx, when Retry-After says
 _MOST_TOKENS = 1000  # some models think before they answer
 _LONGEST_KEPT = 200  # characters of an answer, or of a server's complaint
+_HEADERS = {"accept", "authorization", "content-length", "content-type", "host", "user-agent"}
 _FILLER = "Please take your time over it, and look closely."  # as many tokens as no image has
 
 
@@ -101,17 +102,23 @@ class Server:
 
 @lru_cache(4)
 def _client(url: str, key: str) -> "openai.OpenAI":
-    """Told everything, so that it takes no other key or address from the environment."""
     import openai
 
     return openai.OpenAI(
         base_url=url,
         api_key=key or "none",
-        default_headers=dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], openai.omit),  # type: ignore[arg-type]
         timeout=openai.Timeout(_SECONDS, connect=_SECONDS_TO_CONNECT),
         max_retries=_RETRIES,
-        http_client=openai.DefaultHttpxClient(follow_redirects=False),
+        http_client=openai.DefaultHttpxClient(
+            follow_redirects=False, event_hooks={"request": [_with_only_our_headers]}
+        ),
     )
+
+
+def _with_only_our_headers(request: Any) -> None:
+    """The client adds others from OPENAI_ variables, which were meant for another server."""
+    for name in {*request.headers} - _HEADERS:
+        del request.headers[name]
 
 
 def _without(key: str, text: str) -> str:
