@@ -117,7 +117,7 @@ def _client(url: str, key: str) -> "openai.OpenAI":
 
 def _with_only_our_headers(request: Any) -> None:
     """The client adds others from OPENAI_ variables, which were meant for another server."""
-    for name in {*request.headers} - _HEADERS:
+    for name in [n for n in request.headers if n not in _HEADERS and "x-stainless" not in n]:
         del request.headers[name]
 
 
