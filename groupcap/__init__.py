@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from groupcap.commands.evaluate import evaluate
     from groupcap.commands.explain import explain
     from groupcap.commands.forget import forget
+    from groupcap.commands.immich import immich
     from groupcap.commands.load import load
     from groupcap.commands.nightly import nightly
     from groupcap.commands.parse import parse
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from groupcap.commands.promote import promote
     from groupcap.commands.register import register
     from groupcap.commands.report import report
+    from groupcap.commands.review import review
     from groupcap.commands.rollback import rollback
     from groupcap.commands.study import study
     from groupcap.commands.train import train
@@ -41,6 +43,7 @@ __all__ = [
     "evaluate",
     "explain",
     "forget",
+    "immich",
     "load",
     "nightly",
     "parse",
@@ -48,6 +51,7 @@ __all__ = [
     "promote",
     "register",
     "report",
+    "review",
     "rollback",
     "study",
     "train",

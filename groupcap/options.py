@@ -304,6 +304,28 @@ class NightlyOptions(CaptioningOptions):
 
 
 @dataclass(frozen=True)
+class ReviewOptions(HostOptions):
+    """accept or correct titles in a browser, and save each decision as it is made"""
+
+    folder: Location = option(MISSING, "the output of caption or nightly", "OUT")
+    _: KW_ONLY
+    port: int = option(0, "on this machine (any free one)", "N", between(0, 65_535))
+    browser: bool = option(True, "open the page", off="only print the page's address")
+
+
+@dataclass(frozen=True)
+class ImmichOptions(WordingOptions, WriterOptions, SpeedOptions, StoreOptions):
+    """make and title albums in Immich, with the key in IMMICH_API_KEY"""
+
+    url: str = option(MISSING, "of the server, such as http://localhost:2283", "URL")
+    _: KW_ONLY
+    apply: bool = option(False, "do it, and not only show it")
+    language: str = option("en", "of titles, as for caption", "CODE")
+    places: bool = option(True, "say where they were", off="say nothing of where they were")
+    out: Location | None = option(None, "for titles and decisions (in $GROUPCAP_HOME)", "DIR")
+
+
+@dataclass(frozen=True)
 class ReportOptions(HostOptions):
     """show captions beside their photos, in one HTML page"""
 
@@ -447,7 +469,9 @@ COMMANDS: dict[str, type[OptionSet]] = {
     "demo": DemoOptions,
     "caption": CaptionOptions,
     "nightly": NightlyOptions,
+    "review": ReviewOptions,
     "report": ReportOptions,
+    "immich": ImmichOptions,
     "embed": EmbedOptions,
     "parse": ParseOptions,
     "build": BuildOptions,
