@@ -136,6 +136,8 @@ class CaptionSummary(ImageCounts):
     skipped: dict[str, int]  # files that are no photos, or searches with no click, by kind
     groups: int
     decided: int  # of those, how many have a person's title or other edits
+    reviewed: int = 0  # titles that were decided against a known suggestion
+    accepted: int = 0  # of those, how many were that suggestion, unchanged
     statuses: dict[str, int]
     fallback: dict[str, Any]  # if there is one: its `model`, and counts of its groups and images
     writer: dict[str, Any]  # if there is one: the fields that docs/writer.md lists
@@ -162,6 +164,9 @@ class CaptionSummary(ImageCounts):
         lines += [counted(self.groups, "groups") + statuses, *about_groups]
         if self.decided:
             lines.append(f"With a person's decision: {self.decided:,}")
+        if self.reviewed:
+            share = f"{self.accepted:,} of {self.reviewed:,} ({self.accepted / self.reviewed:.0%})"
+            lines.append(f"Reviewed titles that were accepted unchanged: {share}")
         if self.fallback:
             lines.append("Left to {model}: {groups:,}".format(**self.fallback))
         lines += self._writer_lines() if self.writer else []

@@ -100,7 +100,7 @@ def _tonights_input(
 
 
 def _metrics(summary: NightlySummary) -> dict[str, Any]:
-    """Every figure in the summary, and the share of low confidence."""
+    """Every figure in the summary, and the shares of low confidence and of accepted titles."""
     figures = {
         name: value
         for name, value in asdict(summary).items()
@@ -109,4 +109,6 @@ def _metrics(summary: NightlySummary) -> dict[str, Any]:
     doubtful = summary.statuses.get(Status.LOW_CONFIDENCE, 0)
     figures["fallback"] = {name: n for name, n in summary.fallback.items() if name != "model"}
     figures["writer"] = {name: n for name, n in summary.writer.items() if not isinstance(n, str)}
+    if summary.reviewed:
+        figures["accepted_share"] = summary.accepted / summary.reviewed
     return figures | {"low_confidence_share": doubtful / max(1, summary.groups)}

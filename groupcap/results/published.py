@@ -82,7 +82,7 @@ def _files(folder: str, suffix: str) -> list[str]:
 
 CAPTION_FILES = re.compile(
     r"captions-\d{5}\.parquet|_run\.json|_report\.html"
-    r"|_(failures|queries|evidence|clicks|deleted|inputs|sample)/part-\d{5}\.jsonl\.gz"
+    r"|_(failures|queries|evidence|clicks|deleted|inputs|sample|photos)/part-\d{5}\.jsonl\.gz"
 )
 
 SAMPLED_GROUPS = limits.REPORT_GROUPS  # in `_sample/`

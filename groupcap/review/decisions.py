@@ -22,8 +22,8 @@ from groupcap.storage.formats import read_manifest
 
 FOLDER = "_decisions"
 FORMAT_VERSION = 1
-TITLE = "title"
-KEEP, SHEET, UPGRADE = "keep", "sheet", "upgrade"  # where a decision came from
+TITLE, COVER = "title", "cover"
+KEEP, SHEET, REVIEW, UPGRADE = "keep", "sheet", "review", "upgrade"  # where a decision came from
 
 
 class PhotoMarks(NamedTuple):
@@ -43,7 +43,7 @@ class Decision:
     """
 
     id: str
-    kind: str  # TITLE, or `column:NAME` for another cell of a sheet
+    kind: str  # TITLE, COVER, or `column:NAME` for another cell of a sheet
     value: str  # blank takes back what was said before
     source: str
     decided_at: str
@@ -53,6 +53,7 @@ class Decision:
     photos: Sequence[PhotoMarks] = ()  # the album's sample; empty until the album has been seen
     dates: Sequence[str] = ()  # the first and last of those
     written_at: str = ""
+    suggested: str = ""  # the title that was on offer; blank if that is not known
 
     @classmethod
     def new(cls, group_id: str, kind: str, value: str, source: str) -> Self:
@@ -79,6 +80,11 @@ class Decision:
 def title_in(decided: str | None) -> str | None:
     """`decided` has an album's decisions in force, as `_inputs/` does: each value by its kind."""
     return json.loads(decided).get(TITLE) if decided else None
+
+
+def cover_in(decided: str | None) -> str | None:
+    """The photo's name, as the output's `cover` column gives it."""
+    return json.loads(decided).get(COVER) if decided else None
 
 
 def now() -> str:

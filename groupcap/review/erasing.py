@@ -90,7 +90,9 @@ class Erasure:
         for uri in output.side_files("_failures"):
             _drop_rows(uri, may_be_theirs)
         for uri in (
-            uri for n in ("_inputs", "_sample", "_deleted") for uri in output.side_files(n)
+            uri
+            for n in ("_inputs", "_sample", "_photos", "_deleted")
+            for uri in output.side_files(n)
         ):
             _drop_rows(uri, lambda row: self._is_theirs(row["group_id"]))
         self.counts["rows"] += sum(map(self._from_captions, output.caption_files()))
