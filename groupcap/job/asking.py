@@ -72,7 +72,8 @@ class Asker:
     def check(self) -> None:
         """Once, from where the requests will come. A quiet night sends not even this."""
         if not self._is_checked:
-            list(self._job.workers.map(Server.check, [self._server], here=self._here))
+            (failure,) = self._job.workers.map(Server.check, [self._server], here=self._here)
+            self._add(Asked(Counter(failed=1), failure, _FAILURES) if failure else Asked())
             self._is_checked = True
 
     def ask(self, shards: Sequence[OpenQuestions]) -> None:
@@ -80,6 +81,8 @@ class Asker:
         if not sum(quotas):
             return
         self.check()
+        if self._asked.is_down:
+            return
         requests, started = self._options.writer_requests, time.monotonic()
         is_spread = self._job.workers.on_ray and not self._here
         tasks = -(-requests // _REQUESTS_A_TASK) if is_spread else 1
@@ -146,15 +149,19 @@ def _ask_all(server: Server, policy: ReadPolicy, requests: int, run: Run, part: 
     def ask(each: Open) -> Counter[str]:
         if asked.is_down or not (pictures := list(_pictures(each.question, policy))):
             return Counter()
+        digest = each.question.digest(server.model)
         try:
             reply = server.ask(each.question, pictures)
         except Failure as failure:
             asked.failure = str(failure)
-            asked.in_a_row += failure.status not in (400, 413, 422)  # which are about one album
+            if failure.is_about_the_album:  # and so it is not sent again
+                answers.save(each.folder, [answers.Answer(digest, each.photos, "", "", "")])
+            else:
+                asked.in_a_row += 1
             return Counter(failed=1)
         vector = encoder(PROMPT.format(without_dates(reply.english).lower()))
         rounded = np.rint(127 * vector / abs(vector).max()).astype(np.int8).tobytes().hex()
-        digest, asked.in_a_row = each.question.digest(server.model), 0
+        asked.in_a_row = 0
         answers.save(each.folder, [answers.Answer(digest, each.photos, *reply[:2], rounded)])
         return Counter(
             answered=1, prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens

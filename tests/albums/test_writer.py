@@ -15,7 +15,9 @@ from support.nights import rows_by_id
 from support.writer import serving
 
 import groupcap
-from groupcap import InputError
+from groupcap import InputError, RunError
+from groupcap.albums.writer.questions import Question
+from groupcap.albums.writer.server import Server
 from groupcap.registry.client import connect
 
 KEY = "sk-very-secret-0123456789"
@@ -189,6 +191,41 @@ def test_a_server_that_fails_midway_costs_only_its_titles(library, writer):
     writer.answer = lambda text: "Building a PC"
     assert {*titles(library.nightly(2, **writer.options)).values()} == {"Building a PC"}
     assert library.summary.writer["answered"] == 6
+
+
+def test_a_server_that_is_restarting_costs_only_its_titles(library, writer):
+    library.add("1", COMPUTER)
+    writer.respond = lambda *request: (503, {"error": "Loading model"})
+    assert titles(library.caption(**writer.options)) == {"1": "Computer Build"}
+    assert "Loading model" in library.summary.writer["failure"]
+
+
+def test_an_album_that_is_turned_down_is_not_sent_again(library, writer):
+    library.add("1", COMPUTER)
+    writer.answer = lambda text: 400
+    for day in (1, 2):
+        assert titles(library.nightly(day, **writer.options)) == {"1": "Computer Build"}
+    assert len(writer.asked) == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '```json\n{"title": "Judo"}\n```',
+        '<think>{"title": "No"}</think> Here it is: {"title": " Judo"}',
+        '"Judo"\n',
+    ],
+)
+def test_a_title_is_found_though_the_server_ignores_the_schema(writer, content):
+    writer.respond = lambda *request: (200, {"choices": [{"message": {"content": content}}]})
+    assert Server(writer.url, "eye").ask(Question("en", "", [], []), []).title == "Judo"
+
+
+def test_an_answer_that_is_cut_short_is_a_failure(writer):
+    choice = {"message": {"content": None}, "finish_reason": "length"}
+    writer.respond = lambda *request: (200, {"choices": [choice]})
+    with pytest.raises(RunError, match="no title in 1,000 tokens"):
+        Server(writer.url, "eye").ask(Question("en", "", [], []), [])
 
 
 def test_workers_ask_within_the_limit_and_the_key_is_in_no_file(library, writer, tmp_path):

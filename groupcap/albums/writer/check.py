@@ -97,7 +97,7 @@ def _has_true_dates(text: str, draft: Draft) -> bool:
     ends = ends or [end for when in draft.time.whens[-1:] for end in (when.first, when.last)]
     said = [found.first for found in dates_in(text)]
     months = {1 + _MONTHS.index(word) for word in _MONTH.findall(text)}
-    if months - {date.month for date in draft.dates} and draft.dates:
+    if months - {end[1] for end in ends if len(end) > 1}:
         return False
     return all(ends and min(ends)[: len(date)] <= date <= max(ends)[: len(date)] for date in said)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -41,6 +42,11 @@ class Failure(RunError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_about_the_album(self) -> bool:
+        """As when a server's filter turns its photos down."""
+        return self.status in (400, 413, 422)
+
 
 @dataclass(frozen=True)
 class Server:
@@ -63,30 +69,31 @@ class Server:
             answered = _client(self.url, key).chat.completions.with_raw_response.create(
                 model=self.model, temperature=0, max_tokens=_MOST_TOKENS, **request
             )
-            body = json.loads(_without(key, answered.text))
-            text, usage = body["choices"][0]["message"].get("content"), body.get("usage") or {}
-            tokens = [int(usage.get(f"{n}_tokens") or 0) for n in ("prompt", "completion")]
         except openai.APIStatusError as error:
             said = " ".join(_without(key, error.response.text).split())[:_LONGEST_KEPT]
             raise Failure(f"it answers {error.status_code}: {said}", error.status_code) from None
         except openai.APIConnectionError as error:
             raise Failure(f"it does not answer ({type(error.__cause__).__name__})") from None
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise Failure("its answer is not a chat completion") from None
-        return Reply(*_fields(text, question), *tokens)
+        return _reply(_without(key, answered.text), question)
 
-    def check(self) -> None:
-        """With plain colours for photos. A server may drop images that its model cannot see."""
+    def check(self) -> str:
+        """Refuse a wrong server. Of one that is only busy or restarting, give what it says.
+
+        Plain colours stand in for photos. A server may drop images that its model cannot see.
+        """
         colours = [Image.new("RGB", (SIDE, SIDE), (32 * n, 128, 128)) for n in range(PHOTOS)]
         try:
             with_photos = self.ask(Question(ENGLISH, "", [], []), colours).prompt_tokens
             without = self.ask(Question(ENGLISH, _FILLER * 3, [], []), []).prompt_tokens
         except Failure as failure:
+            if failure.status in (429, 502, 503, 504):
+                return str(failure)
             raise InputError(f"--writer {self.url}: {failure}. {self._advice(failure)}") from None
         if with_photos < without:
             raise InputError(
                 f"--writer-model {self.model} cannot see: {self.url} ignores its photos"
             )
+        return ""
 
     def _advice(self, failure: Failure) -> str:
         if failure.status in (401, 403):
@@ -125,9 +132,25 @@ def _without(key: str, text: str) -> str:
     return text.replace(key, "...") if key else text
 
 
-def _fields(text: Any, question: Question) -> tuple[str, str]:
-    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        found = [json.loads(text)[name].strip()[:_LONGEST_KEPT] for name in question.fields]
+def _reply(body: str, question: Question) -> Reply:
+    try:
+        (choice, *_), usage = (found := json.loads(body))["choices"], found.get("usage") or {}
+        fields = _fields(str(choice["message"].get("content") or ""), question)
+        tokens = [int(usage.get(f"{name}_tokens") or 0) for name in ("prompt", "completion")]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise Failure("its answer is not a chat completion") from None
+    if choice.get("finish_reason") == "length" and not fields[0]:
+        raise Failure(f"it gives no title in {_MOST_TOKENS:,} tokens; turn its thinking off")
+    return Reply(*fields, *tokens)
+
+
+def _fields(text: str, question: Question) -> tuple[str, str]:
+    """A server that ignores the schema may give a bare title, or words around the JSON."""
+    text = text.rpartition("</think>")[2]
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        objects = re.findall(r"{[^{}]*}", text)
+        said = json.loads(objects[-1]) if objects else {"title": text.strip().strip('"')}
+        found = [said[name].strip()[:_LONGEST_KEPT] for name in question.fields]
         "".join(found).encode()  # JSON allows half a character
         return found[0], found[-1]
     return "", ""
