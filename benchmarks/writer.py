@@ -14,9 +14,9 @@ from pathlib import Path
 import pyarrow as pa
 
 import groupcap
+from groupcap.albums.name_dates import without_dates
 from groupcap.albums.name_words import plain
 from groupcap.albums.names import read_name
-from groupcap.albums.writer.check import without_dates
 from groupcap.results.published import Published
 
 PHOTOS = {".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".avif"}

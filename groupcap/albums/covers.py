@@ -7,7 +7,7 @@ from groupcap.captioners.lexicon.naming import shots_of
 
 Floats = NDArray[np.float32]
 
-_MOST = 5
+MOST = 5
 _TOO_ALIKE = 0.92  # the cosine of two photos that should not both be highlights
 _LIKENESS_COSTS = 2.0
 _TYPICAL_COUNTS = 3.0
@@ -42,7 +42,7 @@ def highlights(
     typical = (likeness * others).sum(1) / others.sum(1).clip(1e-6)
     values = _TYPICAL_COUNTS * typical + merits - flaws
     chosen: list[int] = []
-    while is_free.any() and len(chosen) < _MOST:
+    while is_free.any() and len(chosen) < MOST:
         repeats = likeness[chosen].max(0, initial=0)
         chosen.append(
             int(np.where(is_free, values - _LIKENESS_COSTS * repeats, -99).round(4).argmax())

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,7 @@ class SeenAlbum:
     features: Floats  # at length one
     quality: Floats  # (3, photos): brightness, contrast and sharpness, or NaN
     kept: str | None  # a person's title
+    cover: str | None  # a person's choice, which may be outside the sample
     earlier: Mapping[str, Any]  # the previous run's `cover` and TITLE_PARTS, or nulls
 
 
@@ -66,6 +67,11 @@ class Style:
     phrases: Sequence[str] = ()  # that the user added to the lexicon
 
 
+class Example(NamedTuple):
+    title: Title
+    is_safe: bool  # as the title, and not only as an alternative
+
+
 class Draft:
     def __init__(self, album: SeenAlbum, style: Style, home: Home) -> None:
         self.album, self.style, self.home = album, style, home
@@ -76,6 +82,7 @@ class Draft:
         self.dates = [*(each.taken for each in self.moments if each.taken), *album.span]
         self.place = next(iter(self._places(COVERED)), None)
         self.time = self._time(COVERED)
+        self.example: Example | None = None
         self.written: tuple[Title, float] | None = None  # a writer's title, and its chance
 
     # ---- What is true of it.
@@ -120,7 +127,8 @@ class Draft:
     @property
     def usual(self) -> Title:
         kept = Title(Source.OWNER, self.album.kept) if self.album.kept else None
-        return kept or self.named or (self.written or self.suggested)[0]
+        learnt = self.example.title if self.example and self.example.is_safe else None
+        return kept or self.named or learnt or (self.written or self.suggested)[0]
 
     @property
     def named(self) -> Title | None:
@@ -194,6 +202,8 @@ class Draft:
 
     def chance(self, title: Title) -> float:
         """That it says nothing false. A person's words, a place and a date are taken to be true."""
+        if title.source == Source.EXAMPLE:  # whose photos suggest the same
+            return self.chance(self.suggested[0])
         if title.source == Source.WRITER and self.written:
             return self.written[1]
         if title.source != Source.PHOTOS:

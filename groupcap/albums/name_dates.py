@@ -67,6 +67,17 @@ def dates_in(name: str) -> list[Found]:
     return sorted(found)
 
 
+def without_dates(text: str) -> str:
+    for found in reversed(dates_in(text)):
+        before = text[: found.start]
+        word = re.search(r"(?:^|[,(] ?)(\w+) $", before)  # March and May are months here
+        text = (
+            before[: word.start(1) if word and is_month(plain(word[1])) else None]
+            + text[found.end :]
+        )
+    return " ".join(text.replace("()", "").split()).strip(" ,:-·\N{EN DASH}")
+
+
 def shared(dates: Sequence[Found]) -> Date:
     """As much as is true of them all."""
     ends = [(each.last_year,) for each in dates if each.last_year != each.first[0]]

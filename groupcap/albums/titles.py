@@ -15,6 +15,7 @@ class Source(StrEnum):
 
     OWNER = "owner"
     NAME = "name"
+    EXAMPLE = "example"  # what the owner decided for a like album
     WRITER = "writer"
     PHOTOS = "photos"
     DATE = "date"  # it has no subject
@@ -78,7 +79,7 @@ def told_apart(albums: Sequence[Untitled]) -> list[Title]:
     """A title for each. A person's words come first, so a suggestion never displaces a name."""
     titles, taken = dict[Hashable, Title](), set[str]()
     originals = {album.identity: album for album in reversed(albums)}
-    for sources in ([Source.OWNER], [Source.NAME], [Source.WRITER, Source.PHOTOS, Source.DATE]):
+    for sources in ({Source.OWNER}, {Source.NAME}, {*Source} - {Source.OWNER, Source.NAME}):
         rivals = [a for a in albums if a.usual.source in sources and originals[a.identity] is a]
         for album in rivals:
             title = album.settled()

@@ -13,6 +13,7 @@ import numpy as np
 
 from groupcap.albums import covers
 from groupcap.albums.drafts import Draft, SeenAlbum, Style
+from groupcap.albums.examples import offer_examples
 from groupcap.albums.languages import find_language
 from groupcap.albums.places.home import Home
 from groupcap.albums.subjects.findings import SURE
@@ -25,7 +26,8 @@ _ALTERNATIVES = 5
 def draft_albums(albums: Sequence[SeenAlbum], style: Style, home: Home | None) -> list[Draft]:
     """Of one owner's albums. Give `home` if there are others."""
     home = home or (Home.of(album.moments for album in albums) if style.with_places else Home())
-    return [Draft(album, style, home) for album in albums]
+    offer_examples(drafts := [Draft(album, style, home) for album in albums])
+    return drafts
 
 
 def title_columns(drafts: Sequence[Draft]) -> list[dict[str, Any]]:
@@ -42,6 +44,9 @@ def recounted(parts: str, photos: int) -> str:
 
 def _columns(draft: Draft, title: Title | None) -> dict[str, Any]:
     highlights = _highlights(draft, title or draft.usual) if draft.album.photos else None
+    if chosen := draft.album.cover:
+        others = [each for each in highlights or () if each != chosen]
+        highlights = [chosen, *others[: covers.MOST - 1]]
     return {
         "place": draft.place and draft.place.full_name,
         "place_source": draft.place and draft.place.source,
@@ -74,7 +79,12 @@ def _of_the_title(draft: Draft, title: Title) -> dict[str, Any]:
 def _alternatives(draft: Draft, title: Title) -> list[str]:
     """After the best that the photos suggest come bolder ones, since a person will choose."""
     bolder = draft.findings.promising() if draft.findings and not draft.is_solemn else []
-    others = [draft.named, draft.suggested[0], *map(draft.title_of, bolder)]
+    others = [
+        draft.named,
+        draft.example and draft.example.title,
+        draft.suggested[0],
+        *map(draft.title_of, bolder),
+    ]
     if draft.place or not bolder:
         others.insert(_ALTERNATIVES, draft.title_of(None))
     different = (each for each in others if each and each[1:4] != title[1:4] and any(each[1:]))

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
+from groupcap.albums.name_dates import without_dates
 from groupcap.albums.writer import answers
-from groupcap.albums.writer.check import without_dates
 from groupcap.albums.writer.consulting import PASSED, Open
 from groupcap.albums.writer.questions import SIDE, Question
 from groupcap.albums.writer.server import Failure, Server

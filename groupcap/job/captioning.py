@@ -29,6 +29,7 @@ from groupcap.job.finishing import Steps, doubtful_images, finish_shards, foreca
 from groupcap.job.grouping import Groups, make_groups
 from groupcap.job.images import Images, failure_rows
 from groupcap.job.job import Job, open_job
+from groupcap.job.photos import write_photos
 from groupcap.job.planning import Planner
 from groupcap.job.previous import DELETED, Previous, match_previous, read_earlier
 from groupcap.job.refining import check_log, load_catalogue, write_refinements
@@ -41,7 +42,7 @@ from groupcap.progress import Stopwatch
 from groupcap.results import nights
 from groupcap.results.nights import History
 from groupcap.results.published import Tally
-from groupcap.review.decisions import KEEP, Decision
+from groupcap.review.decisions import KEEP, Decision, decision_files
 from groupcap.searches.refinements import Refining
 from groupcap.storage.sorted_tables import SortedTable
 from groupcap.storage.staging import Staging
@@ -110,7 +111,9 @@ def run_captioning(
         with clock.stage("listing"):
             products = load_catalogue(job, options.refining.catalogue, source.image_root)
             night = read_earlier(job, history, output if has_albums else None)
-            groups = make_groups(job, source, options.albums, earlier=night.captions)
+            # Any photo may have been chosen as a cover, and an event's are all published.
+            with_images = options.albums.events or bool(given or decision_files(root))
+            groups = make_groups(job, source, options.albums, False, night.captions, with_images)
             if source.kind == "clicks":
                 check_log(job, groups, products)
 
@@ -166,6 +169,8 @@ def run_captioning(
             write_side_table(job, staging, "_failures", failures, failure_rows)
             sample = SortedTable(SAMPLE, [shard.sample for shard in written])
             write_whole(job, staging, "_sample", partial(sample_rows, sample, night.output))
+            if has_albums and options.albums.events:
+                write_photos(job, staging, groups.shards)
             if history:
                 write_side_table(job, staging, "_deleted", gone)
             if is_log:
@@ -238,6 +243,7 @@ def _figures(
         "skipped": dict(groups.skipped.most_common()),
         "groups": count,
         "decided": len(decided.in_force),
+        **decided.reviews,
         "fallback": {},
         "refined": 0,
         "example_refinements": {},

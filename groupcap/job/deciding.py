@@ -5,8 +5,9 @@ A decision may follow its photos to any album of its owner, so both meet in rang
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -47,6 +48,9 @@ IN_FORCE = pa.schema({"shard": pa.int64(), "group_id": _TEXT, "decided": _TEXT})
 class Decided:
     in_force: SortedTable  # `decided` has each value by its kind, as JSON
     to_append: SortedTable
+    reviews: Counter[str] = field(
+        default_factory=Counter
+    )  # the summary's `reviewed` and `accepted`
 
     def rows_of(self, shard: Shard) -> Range:
         return self.in_force.between(shard.number, shard.number + 1)
@@ -87,7 +91,7 @@ def decide(
     )
     cuts = albums.cuts(sizes.rows_a_join(len(albums)) // 8)
     settle = partial(_settle, job.work, images.snapshot)
-    in_force, to_append, homeless = zip(
+    in_force, to_append, homeless, reviews = zip(
         *job.workers.map(settle, said.ranges(cuts), albums.ranges(cuts)), strict=True
     )
     if sum(homeless):
@@ -95,7 +99,9 @@ def decide(
             f"--keep: {counted(sum(homeless), 'titles')} found no album with that id; "
             "each applies if its album comes"
         )
-    return Decided(SortedTable(IN_FORCE, in_force), SortedTable(_DECISIONS, to_append))
+    return Decided(
+        SortedTable(IN_FORCE, in_force), SortedTable(_DECISIONS, to_append), sum(reviews, Counter())
+    )
 
 
 def _top(group_id: str, one_owner: bool) -> str:
@@ -167,7 +173,7 @@ def _list_albums(
 
 def _settle(
     work: WorkFolder, snapshot: Snapshot, said: Range, albums: Range
-) -> tuple[Run, Run, int]:
+) -> tuple[Run, Run, int, Counter[str]]:
     stored, given = list[Decision](), list[Decision]()
     for row in said.read().to_pylist():
         (given if row["is_given"] else stored).append(Decision.from_json(row["json"]))
@@ -188,7 +194,8 @@ def _settle(
     in_force = pa.Table.from_pylist(rows, IN_FORCE).drop_null()
     news = [{"top": "", "json": each.to_json()} for each in settled.to_append]
     homeless = {each.group_id for each in settled.homeless if each.source == decisions.KEEP}
-    return work.save(in_force), work.save(pa.Table.from_pylist(news, _DECISIONS)), len(homeless)
+    to_append = work.save(pa.Table.from_pylist(news, _DECISIONS))
+    return work.save(in_force), to_append, len(homeless), settled.reviews
 
 
 def _as_albums(rows: list[dict[str, Any]], snapshot: Snapshot) -> list[ties.SampledAlbum]:

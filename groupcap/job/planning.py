@@ -14,7 +14,7 @@ from groupcap.albums.sampling import SHORT, owner_of
 from groupcap.groups import QUERY, SIBLINGS
 from groupcap.job.shards import SIDES, OpenShard, rows_for
 from groupcap.photos.address import files_named
-from groupcap.review.decisions import title_in
+from groupcap.review.decisions import cover_in, title_in
 
 _PLANNED = pa.schema(
     {
@@ -47,7 +47,9 @@ class Planner:
         ids = shard.groups["group_id"]
         decided = rows_for(ids, in_force)["decided"]
         kept = pa.array(map(title_in, decided.to_pylist()), pa.string())
-        shard = replace(shard, groups=shard.groups.append_column("kept", kept))
+        covers = pa.array(map(_cover, decided, shard.groups["images"]), pa.string())
+        groups = shard.groups.append_column("kept", kept).append_column("cover", covers)
+        shard = replace(shard, groups=groups.drop_columns("images"))
         digests = self._digests(shard) if self.captioner else [None] * len(ids)
         pairs = zip(digests, rows_for(ids, before)["digest"].to_pylist(), strict=True)
         changed = {None, *(digest for digest, old in pairs if digest != old)}
@@ -70,7 +72,9 @@ class Planner:
             for side in map(shard.side, SIDES)
         )
         columns = [groups[SIBLINGS], *(pc.binary_join(side, "\n") for side in sides)]
-        columns += groups.select(["group_id", QUERY, "name", "notes", "span", "kept"]).columns
+        columns += groups.select(
+            ["group_id", QUERY, "name", "notes", "span", "kept", "cover"]
+        ).columns
         columns += [groups["photos"].is_valid(), groups["language"]]
         rows = zip(*(column.to_pylist() for column in columns), strict=True)
         digests: list[str | None] = []
@@ -86,6 +90,15 @@ def as_before(rows: pa.Table) -> Plan:
     """Carry all over. With no digests, they are described again when their photos are back."""
     planned = [row | {"digest": None} for row in rows.select(_PLANNED.names[:-1]).to_pylist()]
     return Plan(pa.Table.from_pylist(planned, _PLANNED), rows, OpenShard.empty(), OpenShard.empty())
+
+
+def _cover(decided: pa.Scalar, images: pa.Scalar) -> str | None:
+    """The photo that a person chose, while the album has it. Its folder may have been renamed."""
+    if not (chosen := cover_in(decided.as_py())):
+        return None
+    names, file = images.as_py() or [], chosen.rpartition("/")[2]
+    namesakes = [name for name in names if name.rpartition("/")[2] == file]
+    return chosen if chosen in names else namesakes[0] if len(namesakes) == 1 else None
 
 
 def _contents(shard: OpenShard) -> pa.Array:

@@ -25,6 +25,7 @@ ALBUM_FACTS = pa.schema(
         "span": pa.list_(pa.timestamp("s")),
         "other_keys": pa.string(),
         "language": pa.string(),
+        "images": pa.list_(pa.string()),
     }
 )
 GROUPS = pa.schema(

@@ -83,6 +83,7 @@ class AlbumStep:
                 features=album["features"],
                 quality=album["quality"],
                 kept=album["kept"],
+                cover=album["cover"],
                 earlier=album["earlier"],
             )
             for album, own_years in zip(albums, years, strict=True)

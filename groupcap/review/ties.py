@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from groupcap.review.decisions import KEEP, UPGRADE, Decision, PhotoMarks, now
+from groupcap.review.decisions import KEEP, TITLE, UPGRADE, Decision, PhotoMarks, now
 
 _NEARLY_ALL = 0.8
 _SAME_LOOK, _PLAIN_LOOK = 8, 16  # differences of colour, out of 255
@@ -48,6 +48,9 @@ class Settled:
     in_force: dict[str, dict[str, str]]  # by album and kind, with no blanks
     to_append: list[Decision]
     homeless: list[Decision]  # given tonight, for no album that is here
+    reviews: Counter[
+        str
+    ]  # of the titles in force: how many were `reviewed`, and `accepted` as offered
 
 
 def look_of(glimpse: bytes | None) -> str:
@@ -92,7 +95,11 @@ def settle(
         album: {kind: each.value for kind, each in sorted(kinds.items()) if each.value}
         for album, kinds in winners.items()
     }
-    return Settled(in_force, [replace(d, written_at=now()) for d in to_append.values()], homeless)
+    titles = (kinds[TITLE] for kinds in winners.values() if TITLE in kinds)
+    accepted = [each.value == each.suggested for each in titles if each.value and each.suggested]
+    reviews = Counter(reviewed=len(accepted), accepted=sum(accepted))
+    written = [replace(each, written_at=now()) for each in to_append.values()]
+    return Settled(in_force, written, homeless, reviews)
 
 
 def _news(given: Iterable[Decision], stored: Iterable[Decision]) -> Iterator[Decision]:

@@ -10,7 +10,7 @@ import numpy as np
 from babel import Locale
 
 from groupcap.albums.drafts import Draft
-from groupcap.albums.name_dates import dates_in, has_a_day
+from groupcap.albums.name_dates import dates_in, has_a_day, without_dates
 from groupcap.albums.name_words import plain
 from groupcap.albums.names import read_name
 from groupcap.albums.places.gazetteer import Area, gazetteer
@@ -76,12 +76,6 @@ def likeness(answer: Answer, draft: Draft) -> float:
     vector = np.frombuffer(bytes.fromhex(answer.embedding), np.int8).astype(np.float32)
     cosines = np.sort(draft.album.features @ vector) / np.linalg.norm(vector)
     return float(cosines[-max(1, len(cosines) // 3) :].mean())
-
-
-def without_dates(text: str) -> str:
-    for found in reversed(dates_in(text)):
-        text = text[: found.start] + text[found.end :]
-    return text.strip(" ,")
 
 
 def _is_one_short_line(text: str) -> bool:

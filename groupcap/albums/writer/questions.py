@@ -92,7 +92,7 @@ def question_for(number: int, drafts: Sequence[Draft]) -> Question | None:
 
 
 def _is_open(draft: Draft) -> bool:
-    return not (draft.album.kept or draft.named or draft.is_solemn)
+    return draft.usual.source in (Source.PHOTOS, Source.DATE) and not draft.is_solemn
 
 
 def _varied(draft: Draft) -> list[int]:
