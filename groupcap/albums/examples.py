@@ -23,6 +23,13 @@ _ALIKE, _MUCH_ALIKE = 0.85, 0.88  # the cosine of two albums' mean features
 _SAME_SPOT_KM = 3
 _WELL_KNOWN = 50_000  # people, in a town that a title may mean with no "in" before it
 
+# Of titles, beside the words of the tree.
+_COMMON = """annual monthly weekly yearly weekend weekday morning afternoon evening overnight monday
+    tuesday wednesday thursday friday saturday sunday spring summer autumn outing excursion visit
+    vacation holiday break session practice training match tournament league championship cup final
+    gathering reunion social general members society association crew gang folks mom mum dad grandma
+    grandpa our my another next last big little great lovely happy fun quiet lazy sunny rainy snowy
+    local progress update project build making season"""
 _PART = re.compile(
     r"\s*(?:[,:(·/|\N{EN DASH}]| - |\b(?:in|at|to|near|on|bei|nach|à|en|em|no|na)\b)\s*",
     re.IGNORECASE,
@@ -124,7 +131,7 @@ def _has_a_rite(text: str, language: Language) -> bool:
 def _ordinary_words(language: Language) -> frozenset[str]:
     """Those of the tree, in English and in that language."""
     texts = [text for each in subjects().values() for text in (each.name, *each.shows)]
-    return frozenset(plain(" ".join([*texts, *language.subjects.values()])).split())
+    return frozenset(plain(" ".join([_COMMON, *texts, *language.subjects.values()])).split())
 
 
 @cache

@@ -66,7 +66,8 @@ def test_any_photo_stays_the_cover_while_the_album_has_it(tmp_path):
     row = library.nightly(2, max_targets=3)["1"]
     assert row["cover"] == row["highlights"][0] == chosen
     Path(library.photos, "1").rename(Path(library.photos, "2"))
-    assert library.nightly(3, max_targets=3)["2"]["cover"] == (moved := chosen.replace("/1/", "/2/"))
+    moved = chosen.replace("/1/", "/2/")
+    assert library.nightly(3, max_targets=3, allow_shrink=True)["2"]["cover"] == moved
     files.delete(moved)
     assert library.nightly(4, max_targets=3)["2"]["cover"] != moved
 
@@ -78,5 +79,6 @@ def test_events_list_all_their_photos(tmp_path):
         assert len(titles(library.nightly(day, events=True, max_targets=2))) == 2
         rows = side_table(library.summary.out, "_photos")
         assert {(row["group_id"], row["image"]) for row in rows} == {
-            ("2025-07-14" if n < 6 else "2025-08-01", f"{library.photos}/roll/{n}.jpg") for n in range(9)
+            ("2025-07-14" if n < 6 else "2025-08-01", f"{library.photos}/roll/{n}.jpg")
+            for n in range(9)
         }
