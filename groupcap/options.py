@@ -320,6 +320,7 @@ class ImmichOptions(WordingOptions, WriterOptions, SpeedOptions, StoreOptions):
     url: str = option(MISSING, "of the server, such as http://localhost:2283", "URL")
     _: KW_ONLY
     apply: bool = option(False, "do it, and not only show it")
+    min_photos: int = option(5, "for an event to get an album", "N", at_least(3))
     language: str = option("en", "of titles, as for caption", "CODE")
     places: bool = option(True, "say where they were", off="say nothing of where they were")
     out: Location | None = option(None, "for titles and decisions (in $GROUPCAP_HOME)", "DIR")

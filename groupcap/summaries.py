@@ -60,6 +60,46 @@ class EmbedSummary(ImageCounts):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ImmichSummary(ImageCounts):
+    version: str  # the server's
+    photos: int  # in the user's timeline
+    albums: int  # that the user had
+    decided: int  # names and covers that were changed in Immich since the last run
+    small_events: int  # that get no album
+    applied: bool
+    changes: list[dict[str, Any]]  # group_id, was (null if new), set, added, unsure
+    out: str
+    seconds: float
+
+    def __str__(self) -> str:
+        new = sum(each["was"] is None for each in self.changes)
+        create, change = ("Created", "changed") if self.applied else ("Would create", "change")
+        plan = f"{create} {counted(new, 'albums')} and {change} {len(self.changes) - new:,}"
+        small = f"Too small for an album (--min-photos): {counted(self.small_events, 'events')}"
+        todo = f"To correct titles: groupcap review {shlex.quote(self.out)}\nThen add --apply."
+        return _lines(
+            f"Immich {self.version}: {counted(self.photos, 'photos')}, "
+            f"{counted(self.albums, 'albums')}",
+            self._images_line(),
+            *[f"Kept {counted(self.decided, 'decisions')} made in Immich"] * bool(self.decided),
+            *[small] * bool(self.small_events),
+            *map(self._line, self.changes),
+            f"{plan if self.changes else 'Nothing to change'} ({self.seconds} s)",
+            *[todo] * bool(self.changes and not self.applied),
+        )
+
+    @staticmethod
+    def _line(change: Mapping[str, Any]) -> str:
+        was, name, added = change["was"], change["set"].get("name"), change["added"]
+        notes = [counted(added, "photos")] * bool(added) + ["unsure"] * change["unsure"]
+        if was is None:
+            return f"  create  {name} ({', '.join(notes)})"
+        notes = [*sorted(change["set"].keys() - {"name"}), *notes]
+        names = " -> ".join(filter(None, [was or "(no name)", name]))
+        return f"  change  {names}" + f" ({', '.join(notes)})" * bool(notes)
+
+
+@dataclass(frozen=True, kw_only=True)
 class BuildSummary(ImageCounts):
     out: str
     fingerprint: str

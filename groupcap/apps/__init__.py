@@ -1,1 +1,1 @@
-"""What photo apps export: one file for each."""
+"""Photo apps: what they export, and what they answer."""

@@ -34,6 +34,7 @@ def caption(options: CaptionOptions) -> CaptionResult:
     found = open_groups(options.source, ReadOptions.of(options), options.kind, options.events)
     job = job_options(options)
     uri = files.destination(folder_until_exit() if options.out is None else options.out)
+    job.policy.for_output(uri)
 
     def publish(folder: str, edits: Sequence[Decision] = ()) -> CaptionSummary:
         with open_staging(folder, CAPTION_FILES) as staging:

@@ -23,6 +23,7 @@ def report(options: ReportOptions) -> ReportSummary:
     """Write `_report.html` in the output of `caption`, or in the last date of `nightly`'s."""
     clock, policy = Stopwatch(), ReadPolicy.of(options)
     output = _find(files.absolute(options.folder))
+    policy.for_output(output.folder)
     overview, cards = read_contents(output, options.max_groups)
     queries = read_queries(output, options.max_groups)
     photos = thumbnails(photos_wanted(cards, queries), policy)

@@ -10,6 +10,8 @@ from yarl import URL
 
 from groupcap.errors import InputError
 from groupcap.options import HostOptions, PhotoOptions
+from groupcap.photos import keyed
+from groupcap.progress import log
 from groupcap.storage import files
 
 
@@ -28,11 +30,22 @@ class ReadPolicy:
         # For a model in MLflow: the only folders and S3 prefixes to read. It then reaches no other
         # hosts than the allowed ones either.
         self.only_under: list[str] | None = None
+        self.keyed_at: str | None = None  # the addresses under it are fetched with Immich's key
 
     @classmethod
     def of(cls, options: HostOptions, for_training: bool = False) -> Self:
         given = PhotoOptions.of(options)
         return cls(given.max_failed, given.retry_failed, given.allow_hosts, for_training)
+
+    def for_output(self, out: str) -> Self:
+        """If the output was made from Immich, also reach the photos there."""
+        if server := keyed.server_of(out):
+            photos_at, has_key = server
+            if has_key:
+                self.keyed_at = f"{photos_at}/"
+            else:
+                log.warning(f"to see its photos, set {keyed.KEY} as for the last `groupcap immich`")
+        return self
 
     def may_read(self, address: str) -> bool:
         """Of a path or an S3 address."""

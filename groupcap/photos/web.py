@@ -16,6 +16,7 @@ import aiohttp
 from yarl import URL
 
 from groupcap import limits
+from groupcap.photos import keyed
 from groupcap.photos.failures import ImageError, Reason
 from groupcap.photos.policy import ReadPolicy, is_public
 
@@ -73,13 +74,15 @@ class WebClient:
         seconds, host = limits.WEB_SECONDS, None
         try:
             url = _exact_url(address)
-            for _ in range(1 + limits.REDIRECTS):
+            for redirects in range(1 + limits.REDIRECTS):
                 if url.scheme not in ("http", "https") or not (host := url.raw_host):
                     raise ImageError(Reason.BAD_ADDRESS, "it leads to no http or https address")
                 is_allowed = url in policy.allowed_hosts
+                is_keyed = bool(policy.keyed_at and str(url).startswith(policy.keyed_at))
+                headers = {keyed.HEADER: keyed.key()} if is_keyed and not redirects else {}
                 if policy.only_under is not None and not is_allowed:
                     raise ImageError(Reason.BLOCKED, f"{host} is not in GROUPCAP_ALLOW_HOSTS")
-                session = self._trusting if is_allowed else self._guarded
+                session = self._trusting if is_allowed or is_keyed else self._guarded
                 host_slots = self._host_slots.setdefault(
                     host, asyncio.Semaphore(CONNECTIONS_A_HOST)
                 )
@@ -87,7 +90,7 @@ class WebClient:
                     started = time.monotonic()
                     async with (
                         asyncio.timeout(seconds),
-                        session.get(url, allow_redirects=False) as response,
+                        session.get(url, headers=headers, allow_redirects=False) as response,
                     ):
                         if not (300 <= response.status < 400 and "Location" in response.headers):
                             return await _read(response, policy)

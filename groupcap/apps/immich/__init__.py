@@ -1,0 +1,1 @@
+"""An Immich server, and what is remembered of its albums."""
