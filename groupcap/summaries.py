@@ -76,7 +76,7 @@ class ImmichSummary(ImageCounts):
         create, change = ("Created", "changed") if self.applied else ("Would create", "change")
         plan = f"{create} {counted(new, 'albums')} and {change} {len(self.changes) - new:,}"
         small = f"Too small for an album (--min-photos): {counted(self.small_events, 'events')}"
-        todo = f"To correct titles: groupcap review {shlex.quote(self.out)}\nThen add --apply."
+        todo = [f"To correct titles: groupcap review {shlex.quote(self.out)}", "Then add --apply."]
         return _lines(
             f"Immich {self.version}: {counted(self.photos, 'photos')}, "
             f"{counted(self.albums, 'albums')}",
@@ -85,7 +85,7 @@ class ImmichSummary(ImageCounts):
             *[small] * bool(self.small_events),
             *map(self._line, self.changes),
             f"{plan if self.changes else 'Nothing to change'} ({self.seconds} s)",
-            *[todo] * bool(self.changes and not self.applied),
+            *todo * bool(self.changes and not self.applied),
         )
 
     @staticmethod
