@@ -5,6 +5,8 @@ the package, as the command and every worker do, costs next to nothing.
 """
 
 import importlib.util
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from groupcap.errors import GroupcapError, InputError, RunError
@@ -65,6 +67,16 @@ _OF_THE_TRAIN_EXTRA = {
 }
 
 prepare_environment()
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        """Importing the subpackage `review` must not hide the command of that name."""
+        if not (name in __all__ and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package
 
 
 def __dir__() -> list[str]:

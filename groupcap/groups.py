@@ -20,7 +20,8 @@ class AlbumFacts(NamedTuple):
     span: Sequence[datetime] | None  # of an event: its first and last moment
     other_keys: str | None  # the starts of the keys of the photos outside the sample
     language: str | None = None  # its bare code, where the input says it
-    images: Sequence[str] | None = None  # the names of all its photos, if the job needs them
+    images: Sequence[str] | None = None  # the names of all its photos
+    addresses: Sequence[str] | None = None  # of those
 
 
 class SearchFacts(NamedTuple):

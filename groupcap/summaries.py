@@ -212,7 +212,8 @@ class CaptionSummary(ImageCounts):
         lines += self._writer_lines() if self.writer else []
         lines += self._refinements() if self.kind == "clicks" else self._captions()
         lines.append(f"Captions by {self.model} in {self.out} ({self.seconds} s)")
-        lines.append(f"To see them beside the photos: groupcap report {shlex.quote(self.out)}")
+        command = "review" if self.kind == "albums" else "report"
+        lines.append(f"To see them beside the photos: groupcap {command} {shlex.quote(self.out)}")
         return _lines(*lines)
 
     def _writer_lines(self) -> Iterator[str]:
@@ -301,6 +302,21 @@ class ReportSummary:
             *([f"Photos left out: {_listed(self.failures)}{hint}"] if self.failures else []),
             f"A page of {shown} in {self.out} ({self.megabytes} MB, {self.seconds} s)",
             *([f"To score or train on its download, add --images {root}"] if root else []),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewSummary:
+    decisions: str  # their folder
+    groups: int
+    decided: int  # of those, how many have a person's title
+    saved: int  # decisions, in this sitting
+    seconds: float
+
+    def __str__(self) -> str:
+        return _lines(
+            f"With a person's title: {self.decided:,} of {counted(self.groups, 'albums')}",
+            f"{counted(self.saved, 'decisions')} saved in {self.decisions}, for the next run",
         )
 
 

@@ -27,14 +27,12 @@ class Album(NamedTuple):
     language: str | None = None
 
 
-def album_groups(
-    albums: Iterable[Album], sampling: AlbumOptions, with_images: bool = False
-) -> Iterator[Group]:
+def album_groups(albums: Iterable[Album], sampling: AlbumOptions) -> Iterator[Group]:
     """`albums` has each owner's albums together."""
     for owner, owned in itertools.groupby(albums, lambda album: album.owner):
         for number, some in enumerate(batched(owned, 1 if owner is None else MOST_SIBLINGS)):
             siblings = None if owner is None else f"{number} {owner}"
-            yield from _contrasted(some, siblings, sampling, with_images)
+            yield from _contrasted(some, siblings, sampling)
 
 
 def owner_of(siblings: str | None) -> str | None:
@@ -46,7 +44,7 @@ def is_first_set(siblings: str) -> bool:
 
 
 def _contrasted(
-    albums: list[Album], siblings: str | None, sampling: AlbumOptions, with_images: bool
+    albums: list[Album], siblings: str | None, sampling: AlbumOptions
 ) -> Iterator[Group]:
     photos = [{photo.key: photo for photo in album.photos if photo} for album in albums]
     samples = [sorted(map(_with_lot, each.values()))[: sampling.max_targets] for each in photos]
@@ -58,7 +56,6 @@ def _contrasted(
         notes = list(filter(None, map(album.note_of, targets))) if album.note_of else None
         count = len(own) if len(own) > len(targets) else None
         rest = " ".join(key[:SHORT] for key in own.keys() - {photo.key for photo in targets})
-        images = [photo.name for photo in own.values()] if with_images else None
         facts = AlbumFacts(
             album.name,
             count,
@@ -66,7 +63,8 @@ def _contrasted(
             album.span or None,
             rest or None,
             album.language,
-            images,
+            [photo.name for photo in own.values()],
+            [photo.address for photo in own.values()],
         )
         yield Group(album.id, targets, references, album.columns, None, siblings, facts)
 

@@ -42,7 +42,7 @@ from groupcap.progress import Stopwatch
 from groupcap.results import nights
 from groupcap.results.nights import History
 from groupcap.results.published import Tally
-from groupcap.review.decisions import KEEP, Decision, decision_files
+from groupcap.review.decisions import KEEP, Decision
 from groupcap.searches.refinements import Refining
 from groupcap.storage.sorted_tables import SortedTable
 from groupcap.storage.staging import Staging
@@ -111,9 +111,7 @@ def run_captioning(
         with clock.stage("listing"):
             products = load_catalogue(job, options.refining.catalogue, source.image_root)
             night = read_earlier(job, history, output if has_albums else None)
-            # Any photo may have been chosen as a cover, and an event's are all published.
-            with_images = options.albums.events or bool(given or decision_files(root))
-            groups = make_groups(job, source, options.albums, False, night.captions, with_images)
+            groups = make_groups(job, source, options.albums, False, night.captions)
             if source.kind == "clicks":
                 check_log(job, groups, products)
 
@@ -169,7 +167,7 @@ def run_captioning(
             write_side_table(job, staging, "_failures", failures, failure_rows)
             sample = SortedTable(SAMPLE, [shard.sample for shard in written])
             write_whole(job, staging, "_sample", partial(sample_rows, sample, night.output))
-            if has_albums and options.albums.events:
+            if has_albums:
                 write_photos(job, staging, groups.shards)
             if history:
                 write_side_table(job, staging, "_deleted", gone)

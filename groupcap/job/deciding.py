@@ -48,9 +48,7 @@ IN_FORCE = pa.schema({"shard": pa.int64(), "group_id": _TEXT, "decided": _TEXT})
 class Decided:
     in_force: SortedTable  # `decided` has each value by its kind, as JSON
     to_append: SortedTable
-    reviews: Counter[str] = field(
-        default_factory=Counter
-    )  # the summary's `reviewed` and `accepted`
+    reviews: Counter[str] = field(default_factory=Counter)  # `reviewed` and `accepted`
 
     def rows_of(self, shard: Shard) -> Range:
         return self.in_force.between(shard.number, shard.number + 1)
@@ -64,7 +62,8 @@ def read_decisions(
 ) -> SortedTable:
     """Those in `root`, and those that are given tonight."""
     task = partial(_read, job.work, one_owner)
-    runs = [run for some in job.workers.map(task, decisions.decision_files(root)) for run in some]
+    uris = batched(decisions.decision_files(root), decisions.FILES_AT_ONCE)
+    runs = [run for some in job.workers.map(task, uris) for run in some]
     if given:
         seen = _with_photos_as_reviewed(given, previous)
         runs += _save(job.work, one_owner, seen, are_given=True)
@@ -108,8 +107,8 @@ def _top(group_id: str, one_owner: bool) -> str:
     return "" if one_owner else group_id.partition("/")[0]
 
 
-def _read(work: WorkFolder, one_owner: bool, uri: str) -> list[Run]:
-    return _save(work, one_owner, decisions.read_file(uri))
+def _read(work: WorkFolder, one_owner: bool, uris: Sequence[str]) -> list[Run]:
+    return _save(work, one_owner, decisions.read_files(uris))
 
 
 def _save(

@@ -49,7 +49,6 @@ class Grouping:
     is_day_first: dict[str, bool]
     only_labelled: bool = False  # then groups with no label are skipped, as are other columns
     earlier: SortedTable | None = None  # the previous night's captions, for the ids of events
-    with_images: bool = False  # each album names all its photos
 
     def groups(self, rows: pa.Table, skipped: Counter[str]) -> Iterator[Group]:
         for group in self._all(rows, skipped):
@@ -74,7 +73,7 @@ class Grouping:
         if self.sampling.events:
             rolls = list(found)
             found = events_of(rolls, self._earlier_events(rolls))
-        return album_groups(found, self.sampling, self.with_images)
+        return album_groups(found, self.sampling)
 
     def _earlier_events(self, rolls: list[Album]) -> list[EarlierEvent]:
         if not (self.earlier and rolls):
@@ -125,12 +124,9 @@ def make_groups(
     sampling: AlbumOptions,
     only_labelled: bool = False,
     earlier: SortedTable | None = None,
-    with_images: bool = False,
 ) -> Groups:
     rows, grouping, ranges = _plan(job, source, sampling, only_labelled)
-    grouping = replace(
-        grouping, earlier=earlier if sampling.events else None, with_images=with_images
-    )
+    grouping = replace(grouping, earlier=earlier if sampling.events else None)
     made, lowest, skipped = [], list[bytes](), rows.skipped
     task = partial(_make_shard, job.work, grouping)
     here = source.shape == PHOTO_FILES and is_read_here(job, source)  # for the sidecars

@@ -1,10 +1,14 @@
-"""The side table `_photos/`: every photo of every event, from which an app can make the albums."""
+"""The side table `_photos/`: every photo of every album, for `review` and for apps to find."""
 
 from collections.abc import Sequence
 from functools import partial
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from groupcap.job.job import Job
 from groupcap.job.shards import GROUPS, Shard
+from groupcap.photos.address import stored_addresses
 from groupcap.storage.staging import Staging, StagingArea
 
 
@@ -14,7 +18,11 @@ def write_photos(job: Job, staging: Staging, shards: Sequence[Shard]) -> None:
 
 
 def _write(staging: str, number: int, shard: Shard) -> list[str]:
-    events = shard.groups.read(GROUPS).select(["group_id", "images"]).to_pylist()
-    rows = ({"group_id": e["group_id"], "image": name} for e in events for name in e["images"])
+    """A part has the albums of the file of captions with its number."""
+    albums = shard.groups.read(GROUPS)
+    ids = albums["group_id"].take(pc.list_parent_indices(albums["images"]))
+    names, addresses = (pc.list_flatten(albums[name]) for name in ("images", "addresses"))
+    photos = pa.table({"group_id": ids, "image": names, "address": stored_addresses(addresses)})
+    rows = (row for batch in photos.to_batches(4096) for row in batch.to_pylist())
     (area := StagingArea(staging)).add_side_table("_photos", rows, number)
     return area.names

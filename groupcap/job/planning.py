@@ -49,7 +49,7 @@ class Planner:
         kept = pa.array(map(title_in, decided.to_pylist()), pa.string())
         covers = pa.array(map(_cover, decided, shard.groups["images"]), pa.string())
         groups = shard.groups.append_column("kept", kept).append_column("cover", covers)
-        shard = replace(shard, groups=groups.drop_columns("images"))
+        shard = replace(shard, groups=groups.drop_columns(["images", "addresses"]))
         digests = self._digests(shard) if self.captioner else [None] * len(ids)
         pairs = zip(digests, rows_for(ids, before)["digest"].to_pylist(), strict=True)
         changed = {None, *(digest for digest, old in pairs if digest != old)}

@@ -26,6 +26,7 @@ ALBUM_FACTS = pa.schema(
         "other_keys": pa.string(),
         "language": pa.string(),
         "images": pa.list_(pa.string()),
+        "addresses": pa.list_(pa.string()),
     }
 )
 GROUPS = pa.schema(

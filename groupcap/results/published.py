@@ -4,7 +4,7 @@ import gzip
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from groupcap import limits
 from groupcap.errors import InputError
-from groupcap.groups import CAPTION_SCHEMA, RESULT_SCHEMA, Status, added_columns
+from groupcap.groups import ADDED_SCHEMA, CAPTION_SCHEMA, RESULT_SCHEMA, Status, added_columns
 from groupcap.storage import files
 from groupcap.storage.staging import SUCCESS
 
@@ -31,6 +31,19 @@ class Published:
             return dict(json.loads(files.read(f"{self.folder}/_run.json")))
         except (InputError, ValueError, TypeError):
             return {}
+
+    def columns(self, wanted: Collection[str]) -> Iterator[pa.Table]:
+        """Those of them that it has, by their usual names."""
+        schema = self.schema()
+        usual = added_columns(schema)
+        if missing := [name for name in CAPTION_SCHEMA.names if name not in schema.names]:
+            raise InputError(f"{self.folder} is not a table of captions: it has no {missing[0]}")
+        found = {n: n for n in schema.names if n not in ADDED_SCHEMA.names} | usual
+        names = [name for name in found if found[name] in wanted]
+        return (
+            rows.rename_columns([found[n] for n in rows.column_names])
+            for rows in self.tables(names)
+        )
 
     def schema(self) -> pa.Schema:
         for uri in self.caption_files()[:1]:

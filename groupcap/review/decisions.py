@@ -6,8 +6,9 @@ So a run only ever adds files to the folder, each under a name of its own, and n
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from datetime import UTC, datetime
+from itertools import chain
 from typing import NamedTuple, Self
 
 from groupcap.errors import InputError
@@ -19,9 +20,11 @@ from groupcap.inputs.tables import find_table
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.formats import read_manifest
+from groupcap.storage.scratch import batched
 
 FOLDER = "_decisions"
 FORMAT_VERSION = 1
+FILES_AT_ONCE = 256
 TITLE, COVER = "title", "cover"
 KEEP, SHEET, REVIEW, UPGRADE = "keep", "sheet", "review", "upgrade"  # where a decision came from
 
@@ -54,6 +57,7 @@ class Decision:
     dates: Sequence[str] = ()  # the first and last of those
     written_at: str = ""
     suggested: str = ""  # the title that was on offer; blank if that is not known
+    undoes: str = ""  # the `id` of a slip; `value` is then what held before it
 
     @classmethod
     def new(cls, group_id: str, kind: str, value: str, source: str) -> Self:
@@ -103,6 +107,15 @@ def decision_files(root: str) -> list[str]:
     return [f"{root}/{FOLDER}/{n}" for n in names if n.endswith(".jsonl") and n[0] != "."]
 
 
+def read_files(uris: Iterable[str]) -> Iterator[Decision]:
+    """The page writes a file for each decision, so there may be thousands."""
+    for some in batched(uris, FILES_AT_ONCE):
+        if files.is_s3(some[0]):
+            yield from chain.from_iterable(files.in_threads(lambda uri: [*read_file(uri)], some))
+        else:
+            yield from chain.from_iterable(map(read_file, some))
+
+
 def read_file(uri: str) -> Iterator[Decision]:
     with files.local_copy(uri) as path, files.damage_named(uri), path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
@@ -130,13 +143,17 @@ def read_kept(location: Location | None, encoding: str | None = None) -> list[De
         if "--column" not in str(error):  # which is for the input, and would not help
             raise
         raise InputError(f"--keep {uri} needs the columns group_id and title") from None
-    kept, column = dict[str, str](), table.shape.required[1]
+    kept, column = dict[str, tuple[str, str | None]](), table.shape.required[1]
     for batch in table.batches(uris):
         titles = [title or "" for title in batch.read(column, cells.words)]
         for row, title in enumerate(titles):
             if len(title) > LONGEST:
                 raise batch.error(row, f"a title is limited to {LONGEST} characters")
-        kept.update(zip(batch.read("group_id", cells.required_identifier), titles, strict=True))
+        said = zip(titles, batch.read("suggested", cells.words), strict=True)
+        kept.update(zip(batch.read("group_id", cells.required_identifier), said, strict=True))
         if len(kept) > MOST_KEPT:
             raise InputError(f"--keep {uri} is limited to {MOST_KEPT:,} titles")
-    return [Decision.new(album, TITLE, title, KEEP) for album, title in kept.items()]
+    return [
+        replace(Decision.new(album, TITLE, title, KEEP), suggested=suggested or "")
+        for album, (title, suggested) in kept.items()
+    ]

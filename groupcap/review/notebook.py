@@ -10,7 +10,8 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import counted, silenced
 from groupcap.results.published import Published
 from groupcap.review.contents import read_contents
-from groupcap.review.page import thumbnails
+from groupcap.review.outputs import Output
+from groupcap.review.thumbnails import thumbnails
 from groupcap.summaries import CaptionSummary
 
 if TYPE_CHECKING:
@@ -34,8 +35,8 @@ class CaptionResult(CaptionSummary):
     def _repr_html_(self) -> str | None:
         if not self._output.is_whole():
             return None
-        _, cards = read_contents(self._output, _SHOWN_GROUPS)
-        shown = [[image["address"] for image in card.targets[:_SHOWN_PHOTOS]] for card in cards]
+        _, cards = read_contents(Output.at(self._output), _SHOWN_GROUPS)
+        shown = [[image["address"] for image in card.strip[:_SHOWN_PHOTOS]] for card in cards]
         with silenced():
             photos = thumbnails({each: _SIDE for own in shown for each in own}, self._policy)
         head = f"{len(cards)} of {counted(self.groups, 'groups')}. {self._images_line()}"

@@ -48,9 +48,7 @@ class Settled:
     in_force: dict[str, dict[str, str]]  # by album and kind, with no blanks
     to_append: list[Decision]
     homeless: list[Decision]  # given tonight, for no album that is here
-    reviews: Counter[
-        str
-    ]  # of the titles in force: how many were `reviewed`, and `accepted` as offered
+    reviews: Counter[str]  # how many titles in force were `reviewed`, and `accepted` as offered
 
 
 def look_of(glimpse: bytes | None) -> str:
@@ -81,7 +79,7 @@ def settle(
             homeless += [decision] * (place in to_append)
             continue
         rival = winners[album.id].setdefault(decision.kind, decision)
-        winners[album.id][decision.kind] = max(decision, rival, key=_precedence)
+        winners[album.id][decision.kind] = max(decision, rival, key=precedence)
         if _is_out_of_date(latest.get((decision.id, album.id)), album):
             to_append.pop(place, None)
             to_append[decision.id, album.id] = replace(
@@ -105,7 +103,7 @@ def settle(
 def _news(given: Iterable[Decision], stored: Iterable[Decision]) -> Iterator[Decision]:
     """A file that is given every night says each thing once, or it would undo later decisions."""
     said, kept = set(), {}
-    for each in sorted(stored, key=_precedence):
+    for each in sorted(stored, key=precedence):
         said.add(about := (each.given_for, each.kind))
         if each.source == KEEP:
             kept[about] = each.value
@@ -116,14 +114,14 @@ def _news(given: Iterable[Decision], stored: Iterable[Decision]) -> Iterator[Dec
             yield each
 
 
-def _precedence(decision: Decision) -> tuple[bool, str]:
+def precedence(decision: Decision) -> tuple[bool, str]:
     return decision.source != UPGRADE, decision.decided_at
 
 
 def _is_out_of_date(written: Decision | None, album: SampledAlbum) -> bool:
     """Whether the decision must be written again, to keep up with its album."""
-    if written is None or written.owner != album.owner:
-        return True
+    if written is None or not written.written_at or written.owner != album.owner:
+        return True  # with no `written_at` no run has seen it, so it lacks its photos' looks
     shared = len(album.contents.intersection(photo.content for photo in written.photos))
     return bool(album.photos) and shared < _NEARLY_ALL * len(album.contents)
 

@@ -19,7 +19,7 @@ from groupcap.photos.decode import decode
 from groupcap.photos.decoder_process import decode_in_helper
 from groupcap.photos.failures import ImageError
 from groupcap.photos.policy import ReadPolicy
-from groupcap.review.page import thumbnails
+from groupcap.review.thumbnails import thumbnails
 from groupcap.store.extract import read_pixels
 
 FAULTY_DECODER = """
