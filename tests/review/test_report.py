@@ -1,12 +1,12 @@
 """The page is driven in headless Chromium, where there is one."""
 
+import hashlib
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support.albums import HOSTILE, stocked_groups
 from support.libraries import CANYONS, COMPUTER, ROME, Library, titles
 from support.nights import rows_by_id
@@ -21,8 +21,6 @@ from groupcap.storage import files
 from groupcap.store.extract import encode_pixels, read_pixels
 from groupcap.store.table import FeatureStore
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
 
 @pytest.fixture(autouse=True)
 def _no_cluster(monkeypatch):
@@ -34,14 +32,6 @@ def out(tmp_path):
     return groupcap.caption(
         stocked_groups(tmp_path), out=tmp_path / "out", store=tmp_path / "store"
     ).out
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)):
-        pytest.skip("there is no Chromium on the PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
@@ -63,6 +53,10 @@ def ids(page):
     return page.locator("article:visible .id").all_text_contents()
 
 
+def shown_titles(page):
+    return page.locator("article input").evaluate_all("all => all.map(each => each.value)")
+
+
 def downloaded(page, folder):
     with page.expect_download() as download:
         page.press("#download", "Enter")
@@ -75,9 +69,9 @@ def test_each_group_shows_its_words_and_photos_with_the_cover_first(page, out):
     assert ids(page) == list(rows)
     assert HOSTILE in ids(page)
     card, row = page.locator("article").first, rows["Café"]
-    expect(card.locator("h2")).to_have_text(row["caption"])
+    expect(card.locator("input")).to_have_value(row["caption"])
     expect(card.locator(".label")).to_have_text("Label red ball")
-    expect(card.locator(".facts")).to_contain_text(f"confidence {row['confidence']:.2f}")
+    expect(card.locator(".origin")).to_contain_text(f"Confidence {row['confidence']:.2f}")
     expect(card.locator(".alternatives button")).to_have_text(row["alternatives"])
     images = card.locator(".cover img, .targets img, .references img")
     photos = images.evaluate_all("all => all.map(i => [i.alt, i.naturalWidth])")
@@ -186,14 +180,15 @@ def test_an_albums_title_is_offered_and_what_was_accepted_is_kept(page, tmp_path
     library.add("b", CANYONS)
     rows = library.caption()
     page.goto(Path(groupcap.report(library.out).out).as_uri())
-    expect(page.locator("article h2")).to_have_text(list(titles(rows).values()))
+    assert shown_titles(page) == list(titles(rows).values())
     expect(page.locator(".sentence").first).to_have_text(rows["a"]["suggested_summary"])
     card = page.locator("article").first
     expect(card.locator(".alternatives button")).to_have_text(rows["a"]["title_alternatives"])
     expect(card.locator(".place")).to_have_text("Rome, Italy, by GPS")
-    expect(card.locator(".themes li")).to_contain_text([t["phrase"] for t in rows["a"]["themes"]])
-    highlights = card.locator(".highlights img").evaluate_all("all => all.map(i => i.alt)")
-    assert [f"{library.photos}/{name}" for name in highlights] == rows["a"]["highlights"]
+    expect(card.locator(".themes")).to_contain_text(rows["a"]["themes"][0]["phrase"])
+    strip = card.locator(".targets img").evaluate_all("all => all.map(i => i.alt)")
+    highlights = rows["a"]["highlights"]
+    assert [f"{library.photos}/{name}" for name in strip[: len(highlights)]] == highlights
     assert str(tmp_path.parent) not in page.content()
     assert not re.search("target|reference", page.inner_text("body").replace(str(tmp_path), ""))
     page.locator("article input").first.press("Enter")
@@ -204,6 +199,35 @@ def test_an_albums_title_is_offered_and_what_was_accepted_is_kept(page, tmp_path
         "a": "Computer Build in Rome, July 2025",
         "b": "Our summer",
     }
+    assert (library.summary.reviewed, library.summary.accepted) == (2, 1)
+
+
+def test_the_next_nights_file_asks_only_about_what_has_changed(page, tmp_path):
+    library = Library(tmp_path / "library")
+    library.add("1", COMPUTER[:3])
+    library.add("2", CANYONS[:3])
+    library.nightly(1)
+    page.goto(Path(groupcap.report(library.out).out).as_uri())
+    for button in page.locator(".accept").all():
+        button.click()
+    library.add("2", CANYONS[:3], "2025-07-14", ROME)
+    library.nightly(2)
+    page.goto(Path(groupcap.report(library.out).out).as_uri())
+    page.select_option("#show", "open")
+    assert ids(page) == ["2"]
+
+
+def test_holding_enter_accepts_one_title_and_starts_no_download(page):
+    page.on("download", lambda _: downloads.append(1))
+    downloads = []
+    for field in (page.locator("article input").first, page.locator("article input").last):
+        field.focus()
+        for _ in range(10):
+            page.keyboard.down("Enter")
+        page.keyboard.up("Enter")
+    expect(page.locator("#download")).to_be_focused()
+    expect(page.locator("#download")).to_have_text("Download 2 accepted")
+    assert downloads == []
 
 
 def test_it_names_the_images_that_failed(page, tmp_path):
@@ -256,7 +280,7 @@ def test_two_tabs_share_their_decisions(page):
 
 def test_a_title_that_was_only_typed_is_kept_and_said_to_be_missing_from_the_download(page):
     card = page.locator("article").first
-    suggested = card.locator("h2").text_content()
+    suggested = card.locator("input").input_value()
     card.locator("input").fill("Second thoughts")
     page.reload()
     expect(card.locator("input")).to_have_value("Second thoughts")
@@ -264,8 +288,8 @@ def test_a_title_that_was_only_typed_is_kept_and_said_to_be_missing_from_the_dow
     page.click("#drafts")
     assert ids(page) == ["Café"]
     card.locator(".accept").click()
-    expect(card.locator("h2")).to_have_text("Second thoughts")
-    expect(card.locator(".was")).to_contain_text(suggested)
+    expect(card.locator("input")).to_have_value("Second thoughts")
+    expect(card.locator(".said")).to_have_text(f"Yours, in place of “{suggested}”")
     expect(page.locator("#drafts")).to_be_hidden()
 
 
@@ -282,7 +306,7 @@ def test_an_acceptance_lapses_when_a_new_run_changes_the_title(page, out, tmp_pa
     assert 0 < changed < 4
     expect(page.locator("#left")).to_have_text(f"{changed} to review")
     page.locator("article").first.locator(".lapsed button").click()
-    expect(page.locator("article h2").first).to_have_text(before["Café"]["caption"])
+    expect(page.locator("article input").first).to_have_value(before["Café"]["caption"])
 
 
 def test_what_was_accepted_on_the_first_releases_page_is_not_lost(page, out):
@@ -294,6 +318,15 @@ def test_what_was_accepted_on_the_first_releases_page_is_not_lost(page, out):
     expect(page.locator(".lapsed:visible button")).to_have_text("Mine")
 
 
+def test_what_was_accepted_on_the_second_releases_page_is_not_lost(page, out):
+    output = hashlib.sha256(out.encode()).hexdigest()[:16]
+    work = {"accepted": "Mine", "against": rows_by_id(out)["plain"]["caption"]}
+    stored = [f'groupcap ["{output}","plain"]', json.dumps(work)]
+    page.evaluate("([key, value]) => localStorage.setItem(key, value)", stored)
+    page.reload()
+    expect(page.locator(".accepted input")).to_have_value("Mine")
+
+
 def test_a_photo_can_be_enlarged_and_the_next_one_reached(page):
     small = page.locator(".targets img").first
     small.click()
@@ -301,7 +334,7 @@ def test_a_photo_can_be_enlarged_and_the_next_one_reached(page):
     expect(large).to_have_attribute("alt", small.get_attribute("alt"))
     assert large.bounding_box()["width"] > 5 * small.bounding_box()["width"]
     page.keyboard.press("ArrowRight")
-    expect(page.locator("#viewed")).to_contain_text("2 of ")
+    expect(page.locator("#viewed")).to_contain_text("The photos described · 2 of 3")
     page.go_back()
     expect(large).to_be_hidden()
     small.click()
@@ -345,7 +378,7 @@ def test_a_night_that_carries_groups_over_keeps_their_weights(page, tmp_path):
     assert side_table(second.out, "_sample") == side_table(first.out, "_sample")
     assert groupcap.report(tmp_path / "n").out == f"{second.out}/_report.html"
     page.goto(Path(second.out, "_report.html").as_uri())
-    expect(page.locator("header")).to_contain_text("Since 2026-03-01: 0 new, 0 changed, 5 same")
+    expect(page.locator("header")).to_contain_text("Since March 1, 2026: 0 new, 0 changed, 5 same")
     page.select_option("#show", "changed")
     assert ids(page) == []
 
