@@ -52,7 +52,8 @@ class Overview:
 def read_cards(output: Output, only: Collection[str] | None = None) -> tuple[Overview, list[Card]]:
     """The figures for the whole output, and cards without photos, in the table's order."""
     published, are_albums = output.published, output.kind == "albums"
-    overview, rows = Overview(failures=_first(published, "_failures", _SHOWN_FAILURES)), []
+    overview = Overview(failures=_first(published, "_failures", _SHOWN_FAILURES))
+    rows: list[Row] = []
     query = "query" if output.kind == "clicks" else REFINES
     for table in published.columns([*RESULT_SCHEMA.names, "label", "change", query]):
         overview.add(table, are_albums)

@@ -111,6 +111,7 @@ class Sitting:
                 f"{self._uri} has {output.kind}, and review is for {' and '.join(KINDS)}; "
                 "to see them, use groupcap report"
             )
+        self._policy.for_output(output.published.folder)
         uris = decisions.decision_files(output.root)
         self.items = KINDS[output.kind](output, list(decisions.read_files(uris)))
         self.output, self._files = output, len(uris)
