@@ -13,7 +13,10 @@ from support.immich import KEY, PARTNER
 
 import groupcap
 from groupcap import InputError, RunError, cli
+from groupcap.apps.immich.client import preview_of
+from groupcap.photos.policy import ReadPolicy
 from groupcap.results.published import Published
+from groupcap.review.sitting import Sitting
 
 DEMO = Path(groupcap.__file__).parent / "demo_albums"
 KYOTO = (35.01, 135.77)
@@ -125,6 +128,29 @@ def test_what_a_person_does_in_immich_stands(server, run):
     assert (run(apply=True).decided, writes(server)) == (0, 0)
 
 
+def test_what_is_decided_in_review_is_applied(server, run):
+    trip, lost = shoot(server, 1, "2024-04-02", 15), shoot(server, 2, "2024-09-01")
+    named = server.album("Garden", shoot(server, 2, "2024-06-01"))
+    sitting = Sitting(run().out, ReadPolicy())
+    cover = min(set(trip) - set(server.fetched))
+    assert sitting.photo("2024-04-02", preview_of(cover), 240).startswith(b"\xff\xd8")
+    sitting.decide("2024-04-02", "title", "Our Day Out", 0)
+    sitting.decide("2024-04-02", "cover", preview_of(cover), 0)
+    sitting.decide(named["id"], "title", "The Old Garden", 0)
+    sitting.decide(named["id"], "cover", preview_of(named["photos"][-1]), 0)
+    sitting.decide("2024-09-01", "title", "Too Late", 0)
+    own = server.album("Made by Hand", lost)
+
+    run(apply=True)
+    made = holding(server, cover)
+    assert (made["albumName"], made["albumThumbnailAssetId"]) == ("Our Day Out", cover)
+    assert (named["albumName"], own["albumName"]) == ("The Old Garden", "Made by Hand")
+    assert named["albumThumbnailAssetId"] == named["photos"][-1]
+
+    made["albumName"], named["albumThumbnailAssetId"] = "2024", named["photos"][0]
+    assert (run(apply=True).decided, writes(server)) == (2, 0)
+
+
 @pytest.mark.parametrize("route", WRITES[:2])
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_run_that_is_cut_off_is_finished_by_the_next(server, run, monkeypatch, moment, route):
@@ -162,7 +188,8 @@ def test_a_writer_sees_the_previews(server, run):
     shoot(server, 1, "2024-04-02")
     with writer.serving() as model:
         run(**model.options)
-    assert len(model.asked) == 1
+        run(**model.options)
+    assert (len(model.asked), server.requests[PREVIEW]) == (1, 0)
     assert not any("x-api-key" in each for each in model.headers)
 
 
