@@ -88,21 +88,21 @@ def _without_names(text: str, decided: Draft) -> str:
     """Up to the first part that may name a place or a person.
 
     That is a well-known place, or a word with a capital that the tree does not have. If only the
-    first word has a capital, it alone goes: "Whitsun scout camp" becomes "Scout camp".
+    first word is unknown, it alone goes: "Whitsun scout camp" becomes "Scout camp".
     """
     first, _, rest = text.partition(" ")
-    is_cut = rest.islower() and rest[0].isalpha() and bool(_unknown(first, decided.language))
-    if is_cut:
+    is_sentence = rest.islower() and rest[0].isalpha()
+    if is_sentence and _unknown(text, decided.language) == plain(first).split():
         text = rest.capitalize()
     start, kept = 0, ""
     for joint in [*_PART.finditer(text), None]:
         part = text[start : joint.start() if joint else None]
-        capitals = [word for word in part.split() if not word.islower()][is_cut and not start :]
+        capitals = [word for word in part.split() if not word.islower()]
         words, own = plain(part).split(), decided.place and plain(decided.place.name)
         runs = {" ".join(words[a:b]) for b in range(len(words) + 1) for a in range(b)}
-        is_a_place = (runs & _places()) - _ordinary_words(decided.language)
         if (
-            is_a_place
+            (runs & _places()) - _ordinary_words(decided.language)
+            or any(word.startswith(_countries()) for word in words)
             or (own and own in plain(part))
             or _unknown(" ".join(capitals), decided.language)
         ):
@@ -132,6 +132,12 @@ def _ordinary_words(language: Language) -> frozenset[str]:
     """Those of the tree, in English and in that language."""
     texts = [text for each in subjects().values() for text in (each.name, *each.shows)]
     return frozenset(plain(" ".join([_COMMON, *texts, *language.subjects.values()])).split())
+
+
+@cache
+def _countries() -> tuple[str, ...]:
+    """The starts of their names, which their adjectives share: "australi"."""
+    return tuple(plain(name)[:-1] for name in gazetteer().countries() if len(name) > 5)
 
 
 @cache

@@ -49,6 +49,7 @@ def test_words_that_the_photos_do_not_bear_out_are_only_offered(library, tmp_pat
         ("Computer Fair at Zagarolo", "Zagarolo"),
         ("Zagarolo computer fair", "Zagarolo"),
         ("Milan Computer Fair", "Milan"),
+        ("Australian Computer Fair", "Australian"),
     ],
 )
 def test_no_age_rite_or_other_place_is_carried_over(library, tmp_path, title, never):
