@@ -111,7 +111,6 @@ class Card:
             "confidence": self.confidence,
             "isUnsure": self.is_unsure or row["status"] == Status.NO_IMAGES,
             "isOwners": self.is_owners,
-            "isBlank": not (self.is_album or self.title),
             "isChanged": row.get("change") in ("new", "changed"),
             "label": row.get("label") and [str(row["label"]), row["caption"] or ""],
         }

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from groupcap.errors import InputError, RunError
 from groupcap.review import decisions
 from groupcap.review.decisions import Decision
 from groupcap.review.ties import precedence
@@ -51,7 +52,10 @@ class Ledger:
         if (latest := self._latest.get(decision.group_id, "")) >= decision.decided_at:
             later = datetime.fromisoformat(latest) + timedelta(microseconds=1)
             decision = replace(decision, decided_at=later.isoformat(timespec="microseconds"))
-        decisions.append(self._root, [decision])
+        try:
+            decisions.append(self._root, [decision])
+        except InputError as error:  # the folder is at fault, and not the decision
+            raise RunError(str(error)) from error
         self._replay(decision)
 
     def _replay(self, decision: Decision) -> None:

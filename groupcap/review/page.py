@@ -71,7 +71,7 @@ def mailed(
     paths: Paths,
 ) -> str:
     found = {address: photo for address, photo in photos.items() if isinstance(photo, str)}
-    items = [card.item() | {"group": card.as_group(paths)} for card in cards]
+    items = [c.item() | {"group": c.as_group(paths), "isBlank": not c.targets} for c in cards]
     return _page(
         output,
         overview,

@@ -82,7 +82,9 @@ class _Handler(BaseHTTPRequestHandler):
         except ImageError as error:
             return HTTPStatus.NOT_FOUND, _TEXT, error.reason.replace("_", " ").encode()
         except GroupcapError as error:
-            return HTTPStatus.CONFLICT, _TEXT, redacted(str(error)).encode(errors="replace")
+            is_refused = isinstance(error, InputError)  # so the page need not send it again
+            status = HTTPStatus.CONFLICT if is_refused else HTTPStatus.SERVICE_UNAVAILABLE
+            return status, _TEXT, redacted(str(error)).encode(errors="replace")
         except (LookupError, TypeError, ValueError):
             log.debug("a request was not understood", exc_info=True)
             return HTTPStatus.BAD_REQUEST, _TEXT, b"the request was not understood"

@@ -71,11 +71,13 @@ class Sitting:
 
     def decide(self, item: str, kind: str, value: str, seen: int) -> dict[str, Any]:
         with self._lock:
+            self._catch_up()  # its owner may have been erased
             self._note(item, self.items.ledger.take(self.items.decision(item, kind, value)))
             return self._news(seen, item)
 
     def undo(self, item: str, step: str, seen: int) -> dict[str, Any]:
         with self._lock:
+            self._catch_up()
             self._note(item, self.items.ledger.undo(item, step))
             return self._news(seen, item)
 

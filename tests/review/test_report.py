@@ -54,7 +54,7 @@ def ids(page):
 
 
 def shown_titles(page):
-    return page.locator("article input").evaluate_all("all => all.map(each => each.value)")
+    return page.locator("article textarea").evaluate_all("all => all.map(each => each.value)")
 
 
 def downloaded(page, folder):
@@ -69,7 +69,7 @@ def test_each_group_shows_its_words_and_photos_with_the_cover_first(page, out):
     assert ids(page) == list(rows)
     assert HOSTILE in ids(page)
     card, row = page.locator("article").first, rows["Café"]
-    expect(card.locator("input")).to_have_value(row["caption"])
+    expect(card.locator("textarea")).to_have_value(row["caption"])
     expect(card.locator(".label")).to_have_text("Label red ball")
     expect(card.locator(".origin")).to_contain_text(f"Confidence {row['confidence']:.2f}")
     expect(card.locator(".alternatives button")).to_have_text(row["alternatives"])
@@ -97,7 +97,7 @@ def test_search_sort_and_the_filter(page, out):
 
 def test_titles_accepted_by_keyboard_survive_a_reload_and_can_be_scored(page, out, tmp_path):
     rows = rows_by_id(out)
-    page.locator("article input").first.focus()
+    page.locator("article textarea").first.focus()
     page.keyboard.press("Enter")
     page.keyboard.type("</script> mine")
     page.keyboard.press("Enter")
@@ -135,7 +135,7 @@ def test_a_title_found_by_search_and_edited_after_it_was_accepted_is_saved_as_sh
     page.press("#search", "Enter")
     expect(page.locator("#download")).to_be_disabled()
     page.keyboard.press("Enter")
-    page.locator("article:visible input").fill("second thoughts")
+    page.locator("article:visible textarea").fill("second thoughts")
     _, groups = downloaded(page, tmp_path)
     assert [(each["group_id"], each["caption"]) for each in groups] == [
         ("plain", "second thoughts")
@@ -191,7 +191,7 @@ def test_an_albums_title_is_offered_and_what_was_accepted_is_kept(page, tmp_path
     assert [f"{library.photos}/{name}" for name in strip[: len(highlights)]] == highlights
     assert str(tmp_path.parent) not in page.content()
     assert not re.search("target|reference", page.inner_text("body").replace(str(tmp_path), ""))
-    page.locator("article input").first.press("Enter")
+    page.locator("article textarea").first.press("Enter")
     page.keyboard.type("Our summer")
     page.keyboard.press("Enter")
     reviewed, _ = downloaded(page, tmp_path)
@@ -220,7 +220,7 @@ def test_the_next_nights_file_asks_only_about_what_has_changed(page, tmp_path):
 def test_holding_enter_accepts_one_title_and_starts_no_download(page):
     page.on("download", lambda _: downloads.append(1))
     downloads = []
-    for field in (page.locator("article input").first, page.locator("article input").last):
+    for field in (page.locator("article textarea").first, page.locator("article input").last):
         field.focus()
         for _ in range(10):
             page.keyboard.down("Enter")
@@ -280,15 +280,15 @@ def test_two_tabs_share_their_decisions(page):
 
 def test_a_title_that_was_only_typed_is_kept_and_said_to_be_missing_from_the_download(page):
     card = page.locator("article").first
-    suggested = card.locator("input").input_value()
-    card.locator("input").fill("Second thoughts")
+    suggested = card.locator("textarea").input_value()
+    card.locator("textarea").fill("Second thoughts")
     page.reload()
-    expect(card.locator("input")).to_have_value("Second thoughts")
+    expect(card.locator("textarea")).to_have_value("Second thoughts")
     expect(page.locator("#drafts")).to_contain_text("1 typed but not accepted")
     page.click("#drafts")
     assert ids(page) == ["Café"]
     card.locator(".accept").click()
-    expect(card.locator("input")).to_have_value("Second thoughts")
+    expect(card.locator("textarea")).to_have_value("Second thoughts")
     expect(card.locator(".said")).to_have_text(f"Yours, in place of “{suggested}”")
     expect(page.locator("#drafts")).to_be_hidden()
 
@@ -306,7 +306,7 @@ def test_an_acceptance_lapses_when_a_new_run_changes_the_title(page, out, tmp_pa
     assert 0 < changed < 4
     expect(page.locator("#left")).to_have_text(f"{changed} to review")
     page.locator("article").first.locator(".lapsed button").click()
-    expect(page.locator("article input").first).to_have_value(before["Café"]["caption"])
+    expect(page.locator("article textarea").first).to_have_value(before["Café"]["caption"])
 
 
 def test_what_was_accepted_on_the_first_releases_page_is_not_lost(page, out):
@@ -324,7 +324,7 @@ def test_what_was_accepted_on_the_second_releases_page_is_not_lost(page, out):
     stored = [f'groupcap ["{output}","plain"]', json.dumps(work)]
     page.evaluate("([key, value]) => localStorage.setItem(key, value)", stored)
     page.reload()
-    expect(page.locator(".accepted input")).to_have_value("Mine")
+    expect(page.locator(".accepted textarea")).to_have_value("Mine")
 
 
 def test_a_photo_can_be_enlarged_and_the_next_one_reached(page):

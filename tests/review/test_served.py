@@ -84,8 +84,8 @@ def card(page, id):
 
 
 def retitle(page, id, title):
-    card(page, id).locator("input").fill(title)
-    card(page, id).locator("input").press("Enter")
+    card(page, id).locator("textarea").fill(title)
+    card(page, id).locator("textarea").press("Enter")
 
 
 def saved(page):
@@ -138,7 +138,7 @@ def test_decisions_hold_in_the_next_night_whose_page_has_only_what_is_left(visit
     expect(page.locator("h1")).to_have_text("out on January 2, 2026")
     expect(page.locator("article .id")).to_have_text(["3", "5"])
     expect(card(page, 3).locator(".change")).to_contain_text(f"It was “{titles(first)['3']}”")
-    expect(page.locator("#deleted li")).to_have_text(f"{titles(first)['4']} 4")
+    expect(page.locator("#deleted li")).to_have_text(f"4 “{titles(first)['4']}”")
 
     page.select_option("#show", "accepted")
     retitle(page, 1, "The old machine")
@@ -191,7 +191,7 @@ def test_the_arrows_stay_within_the_album(visit, library):
 
 def test_no_click_is_lost_after_an_edit_and_undo_takes_back_one_step(visit, library):
     page, other = visit(library.out), library.rows["1"]["title_alternatives"][0]
-    field, undo = card(page, 1).locator("input"), card(page, 1).locator(".undo")
+    field, undo = card(page, 1).locator("textarea"), card(page, 1).locator(".undo")
 
     def where():
         return page.locator("article button").evaluate_all("all => all.map(b => b.offsetTop)")
@@ -215,7 +215,7 @@ def test_no_click_is_lost_after_an_edit_and_undo_takes_back_one_step(visit, libr
     page.select_option("#show", "all")
     for title in ("Mine too", "Mine", titles(library.rows)["1"]):
         card(page, 1).locator(".undo").click()
-        expect(card(page, 1).locator("input")).to_have_value(title)
+        expect(card(page, 1).locator("textarea")).to_have_value(title)
     saved(page)
     expect(card(page, 1).locator(".undo")).to_be_disabled()
     assert said(library.out)[-3:] == [("1", "Mine too"), ("1", "Mine"), ("1", "")]
@@ -223,7 +223,7 @@ def test_no_click_is_lost_after_an_edit_and_undo_takes_back_one_step(visit, libr
 
 def test_a_blank_box_drops_no_title_and_a_held_enter_accepts_one(visit, library):
     page = visit(library.out)
-    card(page, 1).locator("input").fill("Mine")
+    card(page, 1).locator("textarea").fill("Mine")
     for _ in range(10):
         page.keyboard.down("Enter")
     page.keyboard.up("Enter")
@@ -237,14 +237,14 @@ def test_a_blank_box_drops_no_title_and_a_held_enter_accepts_one(visit, library)
 def test_a_filtered_list_follows_another_tab(visit, library):
     page = visit(library.out)
     page.select_option("#show", "open")
-    card(page, 3).locator("input").fill("Half a tho")
+    card(page, 3).locator("textarea").fill("Half a tho")
     (other := page.context.new_page()).goto(page.url)
     retitle(other, 1, "Theirs")
     expect(page.locator("article .id")).to_have_text(["2", "3"])
-    expect(card(page, 3).locator("input")).to_be_focused()
+    expect(card(page, 3).locator("textarea")).to_be_focused()
     card(other, 1).locator(".undo").click()
     expect(page.locator("article .id")).to_have_text(["1", "2", "3"])
-    expect(card(page, 3).locator("input")).to_have_value("Half a tho")
+    expect(card(page, 3).locator("textarea")).to_have_value("Half a tho")
 
 
 def test_a_failed_save_is_shown_until_it_has_been_made_good(visit, library):
@@ -290,8 +290,8 @@ def test_every_one_of_many_albums_and_of_their_photos_is_reached(visit, tmp_path
     assert len(list(Path(library.out, "_photos").iterdir())) > 1
     page = visit(library.out)
     expect(page.locator("article")).to_have_count(20)
-    card(page, ids[19]).locator("input").press("Enter")
-    expect(card(page, ids[20]).locator("input")).to_be_focused()
+    card(page, ids[19]).locator("textarea").press("Enter")
+    expect(card(page, ids[20]).locator("textarea")).to_be_focused()
     while (count := page.locator("article").count()) < 321:
         page.evaluate("scrollTo(0, document.body.scrollHeight)")
         expect(page.locator("article")).not_to_have_count(count)
@@ -382,15 +382,20 @@ def test_an_output_without_albums_is_sent_to_report(tmp_path):
         groupcap.review(groupcap.caption(stocked_groups(tmp_path), **options).out)
 
 
-def test_forget_erases_an_owners_photos_and_what_they_decided_on_the_page(serve, tmp_path):
+def test_forget_erases_an_owners_photos_and_what_they_decided_on_the_page(visit, tmp_path):
     library = Library(tmp_path)
     library.add("ann/1", COMPUTER[:2])
     library.add("bob/1", CANYONS[:2])
     library.caption()
-    address, title = serve(library.out), {"id": "ann/1", "kind": "title", "value": "Hers"}
-    request(address, "decide", title)
+    retitle(page := visit(library.out), "ann/1", "Hers")
+    saved(page)
     groupcap.forget([], owners=["ann"], out=library.out)
     assert [row["group_id"] for row in side_table(library.out, "_photos")] == ["bob/1"] * 2
-    assert b"ann/1" not in request(address)[1]
-    assert (request(address, "decide", title)[0], said(library.out)) == (409, [])
-    assert b"bob/1/0.jpg" in request(address, "cards", {"ids": ["bob/1"], "isWhole": True})[1]
+    retitle(page, "ann/1", "Hers again")  # in a tab that was left open
+    retitle(page, "bob/1", "His")
+    expect(page.locator("#trouble")).to_contain_text("Not saved for ann/1")
+    saved(page)
+    assert said(library.out) == [("bob/1", "His")]
+    page.reload()
+    expect(page.locator("article .id")).to_have_text(["bob/1"])
+    expect(page.locator(".targets img")).to_have_count(2)

@@ -39,13 +39,14 @@ function store(key, value) {
   }
 }
 
-// What is wrong, by subject, each with its text and perhaps a remedy. The first is shown.
+// What is wrong, by subject, each with its text and perhaps a remedy. The gravest is shown.
 const troubles = new Map();
 
 function complain(subject, trouble) {
   if (trouble) troubles.set(subject, trouble);
   else troubles.delete(subject);
-  const first = troubles.get("saving") ?? [...troubles.values()][0];
+  const all = [troubles.get("saving"), ...troubles.values()].filter(Boolean);
+  const first = all.find((each) => !each.isMinor) ?? all[0];
   const [text, button] = byId("trouble").children;
   byId("trouble").hidden = !first;
   if (text.textContent !== first?.text) text.textContent = first?.text ?? "";

@@ -74,8 +74,7 @@ const list = (() => {
     }
     const [open, drafts] = [count(kind.isOpen), count(kind.hasDraft)];
     byId("left").textContent = open ? `${open.toLocaleString("en")} to review` : "All reviewed";
-    Object.assign(document.querySelector("progress"), { max: items.length || 1 });
-    document.querySelector("progress").value = items.length - open;
+    document.querySelector("progress").value = 1 - open / (items.length || 1);
     byId("drafts").hidden = !drafts;
     byId("drafts").textContent = `${drafts} typed but not accepted`;
     keeper.count();
@@ -106,7 +105,7 @@ const list = (() => {
     if (position + 3 >= length) more();
     if (next && !next.element?.isConnected) await filling;
     next?.element?.scrollIntoView({ block: "center" });
-    const field = next?.element?.querySelector("input");
+    const field = next?.element?.querySelector("textarea");
     (field ?? byId("download"))?.focus({ preventScroll: true });
     field?.select();
   }

@@ -13,7 +13,7 @@ const keeper = (() => {
     const answer = await fetch(path, options).catch(() => {
       throw new Error("groupcap review does not answer");
     });
-    if (!answer.ok) throw new Error(await answer.text());
+    if (!answer.ok) throw Object.assign(new Error(await answer.text()), { status: answer.status });
     return answer;
   }
 
@@ -35,12 +35,20 @@ const keeper = (() => {
   function learn(news) {
     if (news.edition !== data.edition) {
       const text = "There is a newer run, or there are decisions from elsewhere.";
-      complain("edition", { text, remedy: "Reload", act: () => location.reload() });
+      complain("edition", { text, isMinor: true, remedy: "Reload", act: () => location.reload() });
     }
     if (news.seen < seen) return []; // a later answer came first
     seen = news.seen;
     const states = Object.entries(news.states).filter(([id]) => itemWith.has(id));
     return states.map(([id, { steps }]) => work(Object.assign(itemWith.get(id), { saved: steps })));
+  }
+
+  // What can never be saved must not hold up the rest. Its words go back into their box.
+  function refuse({ item, step }, error) {
+    if (![400, 409].includes(error.status)) throw error;
+    if (step?.kind === "title") item.draft ??= step.value;
+    const act = () => complain(item, null);
+    complain(item, { text: `Not saved for ${item.id}: ${error.message}`, remedy: "Dismiss", act });
   }
 
   async function send() {
@@ -51,12 +59,14 @@ const keeper = (() => {
         const { item, step } = queue[0];
         const body = { id: item.id, seen, ...(step ?? { step: item.saved.at(-1)?.id ?? "" }) };
         queue[0].body ??= body; // so that an undo that is sent again takes back no other step
-        const news = await (await ask(step ? "decide" : "undo", queue[0].body)).json();
+        const news = await ask(step ? "decide" : "undo", queue[0].body).then(
+          (answer) => answer.json(),
+          (error) => refuse(queue[0], error),
+        );
         queue.shift();
-        hasSaved = true;
+        hasSaved = Boolean(news);
         complain("saving", null);
-        learn(news);
-        list.refresh(items.filter((each) => each.id in news.states || each === item).map(work));
+        list.refresh([...(news ? learn(news) : []), work(item)]);
       }
     } catch (error) {
       const text = `${counted(queue.length, "decision")} not saved: ${error.message}`;

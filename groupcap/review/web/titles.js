@@ -39,11 +39,12 @@ const kind = (() => {
   }
 
   function drawTitle(item, part) {
-    const [field, isSettled] = [part("input"), !isOpen(item) && item.saving !== "failed"];
+    const [field, isSettled] = [part("textarea"), !isOpen(item) && item.saving !== "failed"];
     const text = item.draft ?? shownTitle(item);
     if (field.value !== text && !(field.matches(":focus") && field.value.trim() === text)) {
       field.value = text;
     }
+    field.classList.toggle("long", text.length > 45);
     const [tone = "", said = ""] = stateOf(item);
     item.element.classList.toggle("accepted", isSettled);
     part(".accept").textContent = isSettled ? "Accepted" : "Accept";
@@ -75,7 +76,7 @@ const kind = (() => {
 
   function draw(item) {
     const part = (selector) => item.element.querySelector(selector);
-    if (part("input")) drawTitle(item, part);
+    if (part("textarea")) drawTitle(item, part);
     if (part(".star")) drawCover(item, part);
     if (part(".targets")) {
       const gaps = item.element.querySelectorAll(".targets .gone").length;
@@ -85,7 +86,7 @@ const kind = (() => {
   }
 
   function listen(item) {
-    const field = item.element.querySelector("input");
+    const field = item.element.querySelector("textarea");
     field?.addEventListener("input", () => {
       item.draft = field.value.trim() === shownTitle(item) ? undefined : field.value;
       keeper.keepDraft(item);
@@ -94,6 +95,11 @@ const kind = (() => {
     field?.addEventListener("blur", ({ relatedTarget }) => {
       const isLeft = document.hasFocus() && !relatedTarget?.matches(".undo");
       if (isLeft && isAccepted(item) && hasDraft(item)) accept(item, item.draft);
+    });
+    field?.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      if (!event.repeat) field.form.requestSubmit();
     });
     field?.form.addEventListener("submit", (event) => {
       event.preventDefault();
