@@ -220,7 +220,7 @@ def test_the_next_nights_file_asks_only_about_what_has_changed(page, tmp_path):
 def test_holding_enter_accepts_one_title_and_starts_no_download(page):
     page.on("download", lambda _: downloads.append(1))
     downloads = []
-    for field in (page.locator("article textarea").first, page.locator("article input").last):
+    for field in (page.locator("article textarea").first, page.locator("article textarea").last):
         field.focus()
         for _ in range(10):
             page.keyboard.down("Enter")
