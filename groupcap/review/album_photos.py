@@ -1,11 +1,11 @@
 """Every photo of an album, from the one part of `_photos/` that has it."""
 
 import gzip
+import itertools
 from functools import cached_property, lru_cache
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.json
 
 from groupcap.results.published import Published, read_captions
@@ -30,10 +30,9 @@ class AlbumPhotos:
     def of(self, album: str) -> list[Image]:
         if not self.is_complete:
             return self._sample.get(album, [])
-        if (uri := self._uri_of.get(album)) is None:
+        if (uri := self._uri_of.get(album)) is None or album not in (part := self._part(uri)):
             return []
-        part = self._part(uri)
-        own = part.filter(pc.equal(part["group_id"], album)).to_pydict()
+        own = part[album].to_pydict()
         return [
             {"name": name, "address": address, "reason": self._reasons.get(address)}
             for name, address in zip(own["image"], own["address"], strict=True)
@@ -58,9 +57,14 @@ class AlbumPhotos:
         return {row["group_id"]: row["targets"] for row in self._output.side_table("_sample")}
 
 
-def _read_part(uri: str) -> pa.Table:
+def _read_part(uri: str) -> dict[str, pa.Table]:
+    """By album. Each one's rows are together."""
     content, options = files.read(uri), pyarrow.json.ParseOptions(explicit_schema=_PHOTOS)
     with files.damage_named(uri):
         if not (lines := gzip.decompress(content)):
-            return _PHOTOS.empty_table()
-        return pyarrow.json.read_json(pa.BufferReader(lines), parse_options=options)
+            return {}
+        rows = pyarrow.json.read_json(pa.BufferReader(lines), parse_options=options)
+    albums, end = {}, 0
+    for album, own in itertools.groupby(rows["group_id"].to_pylist()):
+        albums[album] = rows[end : (end := end + len([*own]))]
+    return albums

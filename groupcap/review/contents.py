@@ -45,7 +45,7 @@ class Overview:
         if len(self.captions) > _MOST_COUNTED:
             self.captions = Counter(dict(self.captions.most_common(_MOST_COUNTED // 2)))
         if (name := "title_confidence" if are_albums else "confidence") in rows.column_names:
-            confidences = rows[name].filter(rows["caption"].is_valid()).drop_null()
+            confidences = rows[name].filter(rows["caption"].is_valid()).drop_null().to_pylist()
             self.confidences += np.histogram(confidences, BINS, (0, 1))[0]
 
 
@@ -60,7 +60,7 @@ def read_cards(output: Output, only: Collection[str] | None = None) -> tuple[Ove
         rows += table.to_pylist() if only is None else _with_ids(table, only)
     deleted = [row["group_id"] for row in _first(published, "_deleted", _SHOWN_DELETED)]
     changed = [row["group_id"] for row in rows if row.get("change") == "changed"]
-    before = {row["group_id"]: row for row in _previous_rows(output, changed + deleted)}
+    before = {row["group_id"]: row for row in _previous_rows(output, {*changed, *deleted})}
     overview.deleted = {id: before.get(id, {}).get("suggested_title") or "" for id in deleted}
     cards = [Card(row, are_albums, before.get(row["group_id"]), row.get(query)) for row in rows]
     if output.kind == "clicks":  # a page may be mailed, and a search's caption has its query in it
@@ -109,7 +109,9 @@ def _previous_rows(output: Output, ids: Collection[str]) -> Iterator[Row]:
 
 
 def _with_ids(table: pa.Table, ids: Collection[str]) -> list[Row]:
-    return list(table.filter(pc.is_in(table["group_id"], pa.array(ids, pa.string()))).to_pylist())
+    """To make an Arrow array of the ids would import pandas, and so delay the page."""
+    places = (n for n, id in enumerate(table["group_id"].to_pylist()) if id in ids)
+    return [row for place in places for row in table.slice(place, 1).to_pylist()]
 
 
 def _sampling_order(group: dict[str, Any]) -> bytes:

@@ -15,7 +15,7 @@ from groupcap.review.albums import Albums
 from groupcap.review.decisions import Decision
 from groupcap.review.ledger import Ledger
 from groupcap.review.outputs import Output
-from groupcap.review.thumbnails import THREADS, thumbnail
+from groupcap.review.thumbnails import thumbnail
 
 
 class Items(Protocol):
@@ -45,7 +45,7 @@ KINDS: dict[str, Callable[[Output, Sequence[Decision]], Items]] = {"albums": Alb
 class Sitting:
     def __init__(self, uri: str, policy: ReadPolicy) -> None:
         self._uri, self._policy = uri, policy
-        self._lock, self._decoders = threading.Lock(), threading.Semaphore(THREADS)
+        self._lock = threading.Lock()
         self._decided: list[str] = []  # the item of each decision; a tab knows how many it has seen
         self._edition = 0  # how often another run, or another program's decision, has been met
         self._open(Output.find(uri))
@@ -65,9 +65,7 @@ class Sitting:
         return self.items.cards(ids, is_whole)
 
     def photo(self, item: str, name: str, side: int) -> bytes:
-        address = self.items.address(item, name)
-        with self._decoders:
-            return thumbnail(address, side, self._policy)
+        return thumbnail(self.items.address(item, name), side, self._policy)
 
     def decide(self, item: str, kind: str, value: str, seen: int) -> dict[str, Any]:
         with self._lock:

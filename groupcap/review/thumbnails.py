@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +17,8 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress
 from groupcap.storage.scratch import batched
 
-THREADS = min(8, 2 * (os.cpu_count() or 1))
+_THREADS = min(8, 2 * (os.cpu_count() or 1))
+_decoders = threading.Semaphore(min(8, os.cpu_count() or 1))  # each is a process to start
 
 
 def thumbnail(address: str, side: int, policy: ReadPolicy) -> bytes:
@@ -24,14 +26,15 @@ def thumbnail(address: str, side: int, policy: ReadPolicy) -> bytes:
     ((_, fetched),) = fetch_all([address], policy)
     if isinstance(fetched, ImageError):
         raise fetched
-    return _encoded(fetched.content, side, "JPEG", quality=85)
+    with _decoders:
+        return _encoded(fetched.content, side, "JPEG", quality=85)
 
 
 def thumbnails(sides: Mapping[str, int], policy: ReadPolicy) -> dict[str, str | ImageError]:
     """Each photo as a `data:` URL, at most `sides[address]` pixels long, or why it failed."""
     made: dict[str, str | ImageError] = {}
     with Progress("fetching", len(sides), "photos") as progress:
-        threads = ThreadPoolExecutor(THREADS)
+        threads = ThreadPoolExecutor(_THREADS)
         try:
             for batch in threads.map(partial(_batch, sides, policy), batched(sides, 16)):
                 made |= batch

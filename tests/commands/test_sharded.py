@@ -43,7 +43,7 @@ def test_workers_do_it_all_and_give_the_rows_of_a_small_job(
 
     whole = groupcap.nightly(table, out=f"{prefix}/whole", date="2026-03-01", **options)
     assert read_output(first.out) == read_output(whole.out)
-    for name in ("_inputs", "_sample", "_failures"):
+    for name in ("_inputs", "_sample", "_photos", "_failures"):
         assert (
             side_table(first.out, name)
             == side_table(whole.out, name)
