@@ -34,7 +34,7 @@ class AlbumPhotos:
             return []
         own = part[album].to_pydict()
         return [
-            {"name": name, "address": address, "reason": self._reasons.get(address)}
+            {"name": name, "address": address, "reason": self._reasons.get(name)}
             for name, address in zip(own["image"], own["address"], strict=True)
         ]
 

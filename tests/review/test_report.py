@@ -245,6 +245,16 @@ def test_it_names_the_images_that_failed(page, tmp_path):
     )
 
 
+def test_a_photo_that_the_run_could_not_read_is_marked_on_its_album(page, tmp_path):
+    (tmp_path / "broken.jpg").write_text("no picture")
+    rows = [{"album": "a", "image": name} for name in ("red-0.jpg", "broken.jpg")]
+    table = write_jsonl(tmp_path / "albums.jsonl", rows)
+    out = groupcap.caption(table, out=tmp_path / "albums", store=tmp_path / "store").out
+    page.goto(Path((summary := groupcap.report(out)).out).as_uri())
+    expect(page.locator(".unreadable")).to_have_text("1 could not be read")
+    assert summary.failures == {}  # it was not fetched again
+
+
 def test_it_fits_a_phone_and_nothing_ever_covers_the_download(page):
     page.set_viewport_size({"width": 320, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") == 320
