@@ -1,14 +1,16 @@
-"""Each walk-through's commands run as they are printed, but for the bucket's name and the port."""
+"""Each walk-through's commands run as they are printed, but for servers, buckets and Ctrl-C."""
 
 import csv
 import os
 import re
 import shlex
 import sys
+from datetime import datetime
 
 import pytest
+from support import immich
 from support.libraries import BAKING, COMPUTER, ROME, add_album
-from support.samples import COLOURS, ball
+from support.samples import COLOURS, ball, side_table
 
 from cluster.local import servers
 from groupcap.storage import files
@@ -55,11 +57,20 @@ def shop(folder, count):
     return [image for image, _, _ in products]
 
 
-def test_a_photo_library(follow, tmp_path):
+def test_a_photo_library(follow, tmp_path, monkeypatch):
     add_album(f"{tmp_path}/Pictures/2025/Rome", COMPUTER[:4], "2025-07-14", ROME)
     add_album(f"{tmp_path}/Pictures/2024/1", BAKING[:4], "2024-03-01")
-    assert "2025/Rome: Our Roman Holiday" in follow("photo-library")
-    assert (tmp_path / "events.csv").read_text().count("\n") == 3
+    monkeypatch.setenv("IMMICH_API_KEY", immich.KEY)
+    until_ctrl_c = "timeout --preserve-status -s INT 10 groupcap review titles --no-browser\n"
+    with immich.serving() as server:
+        pictures = [path.read_bytes() for path in (tmp_path / "Pictures/2025/Rome").iterdir()]
+        for minute in range(5):
+            server.upload(pictures[minute % 4], datetime(2025, 7, 14, 10, minute))
+        changes = {"http://localhost:2283": server.url, "groupcap review titles\n": until_ctrl_c}
+        assert "http://127.0.0.1:" in follow("photo-library", **changes)
+        assert len(server.albums) == 1
+    assert len(side_table(tmp_path / "events", "_photos")) == 8
+    assert (tmp_path / "titles.csv").read_text().count("\n") == 3
 
 
 def test_a_photo_service(follow, prefix):
