@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import Self, TypeVar
 
-from tqdm import tqdm
-
 T = TypeVar("T")
 
 log = logging.getLogger("groupcap")
@@ -54,6 +52,8 @@ class Progress:
         self._started = self._last_line = time.monotonic()
         self._bar = None
         if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
+            from tqdm import tqdm  # slow to import
+
             shape = "{l_bar}{bar}| {n:,} of {total:,}" if total else "{desc}: {n:,} {unit}"
             self._bar = tqdm(
                 desc=action,
@@ -103,6 +103,8 @@ class Progress:
             rate = done / (now - self._started)
             yield f"{rate:,.1f} a second" if rate >= 1 else f"{60 * rate:.1f} a minute"
             if self._total is not None:
+                from tqdm import tqdm
+
                 yield f"{tqdm.format_interval((self._total - self._done) / rate)} left"
 
 

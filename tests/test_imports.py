@@ -82,6 +82,11 @@ def test_help_imports_no_heavy_library():
     assert (result.returncode, "report" in result.stdout) == (0, True)
 
 
+def test_review_starts_without_the_slow_libraries_that_it_does_not_need():
+    result = without("aiohttp duckdb tqdm pandas torch ray", "from groupcap import review")
+    assert result.returncode == 0, result.stderr
+
+
 def test_the_jobs_import_without_what_only_unix_has():
     script = "import os; del os.fork, os.register_at_fork; from groupcap import caption, nightly"
     result = without("fcntl resource pwd grp termios", script)

@@ -11,16 +11,19 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from groupcap import limits
 from groupcap.errors import RunError
 from groupcap.photos.address import FORBIDDEN, is_local, is_web
 from groupcap.photos.failures import ImageError, Reason
+from groupcap.photos.fetched import Fetched
 from groupcap.photos.policy import ReadPolicy
-from groupcap.photos.web import Fetched, WebClient
 from groupcap.redaction import has_hash
 from groupcap.storage import aws, files, retries, s3
+
+if TYPE_CHECKING:
+    from groupcap.photos.web import WebClient
 
 # ---- The address of an image inside an archive, which one request for a range of bytes can read.
 
@@ -110,7 +113,9 @@ class _Client:
             _find_bucket(s3.split(address)[0])
         return asyncio.run_coroutine_threadsafe(self._fetch(address, policy), self._loop)
 
-    async def _open(self) -> WebClient:
+    async def _open(self) -> "WebClient":
+        from groupcap.photos.web import WebClient  # slow, and photos on disk need none
+
         return WebClient(self._slots)
 
     def _close(self) -> None:

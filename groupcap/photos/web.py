@@ -8,7 +8,7 @@ import string
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 from weakref import WeakValueDictionary
 
@@ -18,6 +18,7 @@ from yarl import URL
 from groupcap import limits
 from groupcap.photos import keyed
 from groupcap.photos.failures import ImageError, Reason
+from groupcap.photos.fetched import Fetched
 from groupcap.photos.policy import ReadPolicy, is_public
 
 AGENT = "groupcap"
@@ -29,11 +30,6 @@ _OPT_OUTS = {"noai", "noimageai", "noindex", "noimageindex", "none"}
 _TAKE_A_VALUE = {"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"}
 _HOST_AND_REST = re.compile(r"((?:\w+:)?//[^/?#]*)?(.*)", re.DOTALL)
 _NOT_PUBLIC = "not a public address"
-
-
-class Fetched(NamedTuple):
-    content: bytes
-    opted_out: bool = False  # its server asks that it is not used for training
 
 
 class _TryAgain(ImageError):

@@ -6,12 +6,14 @@ import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import duckdb
 import pyarrow as pa
 
 from groupcap.storage.temporary import temporary_folder
+
+if TYPE_CHECKING:  # it is slow to import, and many callers want only `batched`
+    import duckdb
 
 T = TypeVar("T")
 
@@ -23,7 +25,7 @@ _BATCH_ROWS = 16_384
 class Scratch:
     """A database that is deleted when its block ends."""
 
-    db: duckdb.DuckDBPyConnection
+    db: "duckdb.DuckDBPyConnection"
 
     def load(self, name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
         """Make the table `name` from a stream of Arrow tables."""
@@ -55,6 +57,8 @@ class Scratch:
 
 @contextmanager
 def open_scratch() -> Iterator[Scratch]:
+    import duckdb
+
     config: dict[str, Any] = {
         "memory_limit": _MEMORY_LIMIT,
         "threads": 2,  # each thread needs its own share of the memory
@@ -71,6 +75,8 @@ def open_scratch() -> Iterator[Scratch]:
 @contextmanager
 def open_in_memory() -> Iterator[Scratch]:
     """For tables that are known to be small. It uses one core, as a task should."""
+    import duckdb
+
     with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as db:
         db.execute("SET enable_progress_bar = false")
         yield Scratch(db)

@@ -24,8 +24,8 @@ from groupcap.photos.decoder_process import decode_in_helper
 from groupcap.photos.facts import facts_of
 from groupcap.photos.failures import ImageError, Reason
 from groupcap.photos.fetch import fetch_all
+from groupcap.photos.fetched import Fetched
 from groupcap.photos.policy import ReadPolicy
-from groupcap.photos.web import Fetched
 from groupcap.storage.sorted_tables import SortedTable
 from groupcap.store.table import (
     FACTS_VERSION,

@@ -13,8 +13,8 @@ from groupcap.inputs.photo_folder import file_kind, is_photo_kind
 from groupcap.photos.address import IMAGE_SUFFIX, files_named, is_web
 from groupcap.photos.facts import content_hash
 from groupcap.photos.fetch import fetch_all
+from groupcap.photos.fetched import Fetched
 from groupcap.photos.policy import ReadPolicy
-from groupcap.photos.web import Fetched
 from groupcap.redaction import without_needless_hash
 from groupcap.storage import files
 from groupcap.storage.scratch import Scratch, batched
