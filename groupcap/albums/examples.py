@@ -1,4 +1,4 @@
-"""An album that looks like one whose owner gave it a title is offered that title's subject.
+"""An album that looks like one whose owner corrected its title is offered that title's subject.
 
 It is the title only when that is safe: the two are much alike, and its words are ordinary ones,
 among which is what this album's photos show. Otherwise it is the first alternative.
@@ -45,7 +45,7 @@ _AGE = re.compile(
 def offer_examples(drafts: Sequence[Draft]) -> None:
     """Sets the `example` of each of an owner's albums that has one."""
     seen = [each for each in drafts if each.findings and not each.is_solemn]
-    decided = [each for each in seen if each.album.kept]
+    decided = [each for each in seen if _is_corrected(each)]
     if not decided:
         return
     examples = np.stack([*map(_look, decided)])
@@ -55,6 +55,14 @@ def offer_examples(drafts: Sequence[Draft]) -> None:
             if example := _example(decided[number], draft, float(likeness[number])):
                 draft.example = example
                 break
+
+
+def _is_corrected(draft: Draft) -> bool:
+    """A title that its photos suggest anyway teaches nothing, and would oust a better one."""
+    ours = draft.suggested[0]
+    said = (draft.say(each._replace(when=None)) for each in (ours, ours._replace(place=None)))
+    kept = draft.album.kept or ""
+    return bool(kept) and kept != draft.say(ours) and without_dates(kept) not in said
 
 
 def _look(draft: Draft) -> np.ndarray:
@@ -72,9 +80,9 @@ def _example(decided: Draft, draft: Draft, likeness: float) -> Example | None:
     title = Title(Source.EXAMPLE, words, place=place, when=draft.time.month or draft.time.year)
     shown = (draft.language.subjects[each.subject] for each in draft.suggested[:3] if each.subject)
     is_shown = not _stems(words).isdisjoint(_stems(" ".join(shown)))
-    return Example(
-        title, likeness >= _MUCH_ALIKE and is_shown and not _unknown(words, draft.language)
-    )
+    is_its_own = plain(draft.say(title)) != plain(decided.album.kept or "")  # or it would get "(2)"
+    is_ordinary = not _unknown(words, draft.language)
+    return Example(title, likeness >= _MUCH_ALIKE and is_shown and is_its_own and is_ordinary)
 
 
 def _are_at_one_spot(*drafts: Draft) -> bool:

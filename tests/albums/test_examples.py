@@ -40,6 +40,20 @@ def test_words_that_the_photos_do_not_bear_out_are_only_offered(library, tmp_pat
     assert row["title_alternatives"][0] == "Rainy Weekend in Paris, July 2025"
 
 
+@pytest.mark.parametrize("title", ["Computer Build in Rome, March 2025", "Computer Build 2025"])
+def test_a_title_that_was_only_accepted_teaches_nothing(library, tmp_path, title):
+    before, row = library.caption()["ann/2"], after(library, title, tmp_path)["ann/2"]
+    assert row["title_source"] == "photos"
+    assert row["title_alternatives"] == before["title_alternatives"]
+
+
+def test_a_title_that_only_a_number_would_tell_apart_is_only_offered(library, tmp_path):
+    title = "Computer Night in Paris, July 2025"
+    row = after(library, title, tmp_path)["ann/2"]
+    assert row["suggested_title"] == "Computer Build in Paris, July 2025"
+    assert row["title_alternatives"][0] == title
+
+
 @pytest.mark.parametrize(
     ("title", "never"),
     [
