@@ -36,6 +36,12 @@ class Albums:
 
     def cards(self, ids: Sequence[str], is_whole: bool) -> str:
         cards = [replace(self._card(id), photos=self._photos.of(id)) for id in ids]
+        if self._output.is_from_immich:
+            from groupcap.apps.immich.record import names_in  # slow to import
+
+            names = names_in(self._output.root, ids)
+            said = {id: f"“{name}” in Immich" for id, name in names.items()}
+            cards = [replace(c, in_immich=said.get(c.id, "Not in Immich yet")) for c in cards]
         chosen = {id: self.ledger.in_force(id, COVER) for id in ids}
         return page.served_cards(self._output, cards, chosen, is_whole)
 

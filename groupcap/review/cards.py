@@ -24,6 +24,7 @@ class Card:
     targets: list[Image] = field(default_factory=list)  # that the caption was made from
     references: list[Image] = field(default_factory=list)
     photos: list[Image] = field(default_factory=list)  # all of an album's
+    in_immich: str | None = None  # what it is there, which says more than its id
 
     @property
     def id(self) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from groupcap.errors import InputError
+from groupcap.photos import keyed
 from groupcap.results import nights
 from groupcap.results.published import Published
 from groupcap.results.single_file import is_file_name
@@ -41,7 +42,13 @@ class Output:
         return str(self.summary.get("kind", "groups"))
 
     @property
+    def is_from_immich(self) -> bool:
+        return keyed.server_of(self.root) is not None
+
+    @property
     def name(self) -> str:
+        if self.is_from_immich:  # whose usual folder is named for a user's id
+            return "Immich"
         name = self.root.rpartition("/")[2]
         return name[1:].removesuffix(".groupcap") if name.endswith(".groupcap") else name
 

@@ -174,6 +174,17 @@ def test_a_name_that_is_given_during_the_run_stays(server, run):
     assert (run(apply=True).changes, album["albumName"]) == ([], "Mine")
 
 
+def test_the_page_says_what_each_album_is_in_immich(server, run):
+    shoot(server, 1, "2024-04-02", position=KYOTO)
+    unnamed = server.album("<Untitled>", shoot(server, 2, "2024-06-01"))
+    sitting = Sitting(run().out, ReadPolicy())
+    new, old = (sitting.cards([id], False) for id in ("2024-04-02", unnamed["id"]))
+    assert "<h1>Immich</h1>" in sitting.page()
+    assert "Not in Immich yet" in new
+    assert "Kyoto, Japan, by GPS" in new
+    assert "“&lt;Untitled&gt;” in Immich" in old
+
+
 def test_a_phones_album_is_no_album_and_one_with_no_previews_waits(server, run):
     photos = shoot(server, 1, "2024-01-02") + shoot(server, 2, "2024-09-01")
     camera = server.album("Camera", photos)

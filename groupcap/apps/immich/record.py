@@ -43,6 +43,21 @@ class Entry:
         return edits
 
 
+def names_in(out: str, ids: Collection[str]) -> dict[str, str]:
+    """What Immich called these albums when it was last seen, but for those yet to be made."""
+    uris = {f"{out}/{FOLDER}/albums/{id}.json" for id in ids}
+    entries = (_read(uri)[1] for uri in uris if files.exists(uri))
+    return {entry.group_id: entry.seen[NAME] for entry in entries if entry.album}
+
+
+def _read(uri: str) -> tuple[str, Entry]:
+    """With its user."""
+    with files.damage_named(uri):
+        found = read_manifest(files.read(uri), uri, FORMAT_VERSION)
+        del found["format_version"]
+        return found.pop("user"), Entry(**found)
+
+
 class Record:
     def __init__(self, out: str, user: str) -> None:
         self._folder, self._user = f"{out}/{FOLDER}/albums", user
@@ -72,9 +87,7 @@ class Record:
         return f"{self._folder}/{entry.group_id}.json"
 
     def _read(self, uri: str) -> Entry:
-        with files.damage_named(uri):
-            found = read_manifest(files.read(uri), uri, FORMAT_VERSION)
-            if found.pop("user") != self._user:
-                raise InputError(f"{self._folder} is of another Immich user; give another --out")
-            del found["format_version"]
-            return Entry(**found)
+        user, entry = _read(uri)
+        if user != self._user:
+            raise InputError(f"{self._folder} is of another Immich user; give another --out")
+        return entry
