@@ -185,6 +185,8 @@ class CaptionSummary(ImageCounts):
     doubtful_examples: list[str]  # the ids of those that have low confidence
     example_titles: dict[str, str]  # the `suggested_title` of those, if they are albums
     refined: int  # a click log's queries that have refinements
+    not_refined: dict[str, int]  # its other queries, by reason
+    held_out: dict[str, Any]  # `refinements`, `confirmed` and `lift`, as docs/clicks.md explains
     example_refinements: dict[str, list[str]]  # those of the first few, by key
     failure_examples: list[dict[str, str]]  # the first few: image, reason, detail
     seconds: float
@@ -241,6 +243,13 @@ class CaptionSummary(ImageCounts):
         yield from (
             f"  {key}: {', '.join(found)}" for key, found in self.example_refinements.items()
         )
+        if self.not_refined:
+            yield f"Queries with none: {_listed(self.not_refined)}"
+        if self.held_out:
+            yield (
+                "Found without a fifth of the searches, {confirmed:,} of {refinements:,} "
+                "refinements held in that fifth, with {lift} times the usual clicks"
+            ).format(**self.held_out)
 
 
 _TO_SEND = (

@@ -13,7 +13,7 @@ import numpy as np
 
 from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Candidate, Captioner, GroupBatch, Theme
-from groupcap.captioners.wording import Phrase, content, extend
+from groupcap.captioners.wording import Phrase, content, extend, is_appended
 from groupcap.groups import QUERY, SIBLINGS, WEIGHTS, Status
 from groupcap.photos.dates import best_date
 from groupcap.store.table import Features
@@ -213,7 +213,9 @@ def as_suggestions(query: str, candidates: Sequence[Candidate], barred: Barred) 
     for candidate in candidates:
         text = extend(query, candidate.phrase)
         if text is not None and barred.count(text) <= typed:
-            suggestions.setdefault(text, replace(candidate, phrase=Phrase("", text)))
+            confidence = 0.0 if is_appended(query, candidate.phrase, text) else candidate.confidence
+            suggestion = replace(candidate, phrase=Phrase("", text), confidence=confidence)
+            suggestions.setdefault(text, suggestion)
     return [*suggestions.values()] or [
         replace(candidates[0], phrase=Phrase("", query), confidence=0.0)
     ]

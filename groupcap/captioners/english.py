@@ -38,6 +38,18 @@ PREPOSITIONS = listed("""in on at of with without by near under underneath benea
 
 # Modifiers
 
+AUDIENCES = listed("""men mens women womens lady ladies kid kids children childrens boy boys girl
+    girls baby toddler unisex""")
+# These stay in front of a colour or a pattern: "buy nice red jacket".
+LEADING = (
+    DETERMINERS
+    | AUDIENCES - listed("lady kid boy girl")
+    | listed("""buy shop order find get
+    show me pair set of used new newest latest cheap cheapest affordable budget inexpensive discount
+    discounted expensive luxury premium quality best better good great nice fine lovely pretty cute
+    cool beautiful gorgeous elegant fancy classy chic smart stylish fashionable trendy trending
+    popular comfortable comfy cosy cozy durable simple basic unique funny perfect big small""")
+)
 COLOURS = listed("""black white gray grey brown tan beige red orange yellow green blue purple pink
     gold golden silver maroon teal turquoise navy violet blond blonde""")
 SHADES = listed("light dark bright pale deep neon navy lime hot partly")

@@ -5,11 +5,11 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple, Self
 
-from groupcap.captioners.english import COLOURS, DETERMINERS, PREPOSITIONS, listed
+from groupcap.captioners.english import COLOURS, LEADING, PREPOSITIONS, listed
 
 _NOUNS_IN_ING = listed("""building ceiling clothing king ring earring string swing spring wing
     wedding evening morning painting drawing railing awning duckling dumpling pudding""")
-_LEADING = DETERMINERS | COLOURS
+_LEADING = LEADING | COLOURS
 # A caption has at most one word from each of these sets.
 _ONE_EACH = (COLOURS, listed("in on at by near under over"), listed("with without"))
 _SINGULARS = {"men": "man", "women": "woman", "children": "child", "people": "person"}
@@ -66,13 +66,21 @@ def extend(query: str, phrase: Phrase) -> str | None:
     )
     both_people = all(_PEOPLE & content(t) for t in (query, phrase.subject))
     if both_people or content(phrase.subject) <= query_stems:
-        lead = len(list(takewhile(_LEADING.__contains__, typed[:-1])))  # "my" in "my black dog"
+        bare = (word.replace("'", "") for word in typed[:-1])
+        lead = len(list(takewhile(_LEADING.__contains__, bare)))  # "my" in "my black dog"
         parts = [*query.split()[:lead], before, *query.split()[lead:], after]
     else:  # "acme" and "red shoes"
         subject = [word for word in phrase.subject.split() if not content(word) <= query_stems]
         parts = [query, before, *subject, after]
     extended = " ".join(filter(None, parts))
     return None if extended == query else extended
+
+
+def is_appended(query: str, phrase: Phrase, extended: str) -> bool:
+    """Whether the subject follows a query that may be a brand, or another word for the same."""
+    return extended.startswith(query) and bool(
+        content(phrase.subject) & content(extended) - content(query)
+    )
 
 
 def _unless_in_query(modifier: str, typed: list[str], query_stems: set[str]) -> str:

@@ -24,6 +24,7 @@ _ROLES = {
     "title": rf"({_WHOSE})*(title|name|label|caption)",
     "category": rf"({_WHOSE})*(category|categories|type|kind|class|department)({_WHICH})*",
     "attribute": rf"({_WHOSE}|{_PART})*(({_QUALITY})s?)+({_WHICH})*",
+    "audience": rf"({_WHOSE}|target)*(gender|sex|audience|agegroup)({_WHICH})*",
     "tags": rf"({_WHOSE})*tags?\d*",
 }
 _LANGUAGE = r"[\W_]+(en|de|fr|es|it|nl|pt|pl|sv|da|fi|tr|ja|ko|zh)([-_][a-z]{2})?\W?$"

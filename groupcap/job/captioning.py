@@ -32,18 +32,19 @@ from groupcap.job.job import Job, open_job
 from groupcap.job.photos import write_photos
 from groupcap.job.planning import Planner
 from groupcap.job.previous import DELETED, Previous, match_previous, read_earlier
-from groupcap.job.refining import check_log, load_catalogue, write_refinements
+from groupcap.job.refining import write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
+from groupcap.job.searching import check_log, list_searches, load_catalogue
 from groupcap.job.titling import AlbumStep, homes_of_large_owners
 from groupcap.job.writing import ShardWriter, Written, some_retitled, write_side_table, write_whole
-from groupcap.options import LEXICON, AlbumOptions, Resources, WriterOptions
+from groupcap.options import LEXICON, AlbumOptions, Refining, Resources, WriterOptions
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
 from groupcap.results import nights
 from groupcap.results.nights import History
 from groupcap.results.published import Tally
 from groupcap.review.decisions import KEEP, Decision
-from groupcap.searches.refinements import Refining
+from groupcap.searches.rows import Refined
 from groupcap.storage.sorted_tables import SortedTable
 from groupcap.storage.staging import Staging
 from groupcap.store.lookup import FAILURES
@@ -172,12 +173,13 @@ def run_captioning(
             if history:
                 write_side_table(job, staging, "_deleted", gone)
             if is_log:
-                searches = groups.shards, [shard.sure_captions for shard in written], images
+                sure = [shard.sure_captions for shard in written]
+                searches = list_searches(job, groups.shards, sure, images), images.snapshot
                 window = history.window if history else None
                 refined = write_refinements(
                     job, staging, options.refining, options.model, *searches, products, window
                 )
-                figures |= {"refined": refined.queries, "example_refinements": refined.examples}
+                figures |= refined.figures()
         return _outcome(figures, written, len(gone))
 
 
@@ -243,8 +245,7 @@ def _figures(
         "decided": len(decided.in_force),
         **decided.reviews,
         "fallback": {},
-        "refined": 0,
-        "example_refinements": {},
+        **Refined().figures(),
         "failure_examples": images.failure_examples(),
     }
 

@@ -18,7 +18,7 @@ from groupcap.results.published import Published
 from groupcap.review.album_photos import AlbumPhotos
 from groupcap.review.cards import Card, Row
 from groupcap.review.outputs import Output
-from groupcap.searches.pools import may_identify
+from groupcap.searches.spellings import may_identify
 
 BINS = 10
 _SHOWN_FAILURES, _SHOWN_DELETED = 50, 200

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from groupcap.captioners.english import AUDIENCES, COLOURS, SHADES
 from groupcap.captioners.lexicon.embeddings import Embeddings
 from groupcap.captioners.wording import stems
 from groupcap.storage import files
@@ -32,7 +33,7 @@ def facets_by_noun() -> dict[str, list[Facet]]:
         options = [*values, *filter(None, [facet.get("none")])]
         for nouns in (listed["kinds"][kind].split(", ") for kind in facet["for"].split(", ")):
             for noun in nouns:
-                shown = noun if facet["name"] == "color" else nouns[0]
+                shown = noun if facet["name"] == "colour" else nouns[0]
                 texts = [f"{option} {shown}" for option in options]
                 found.setdefault(noun, []).append(Facet(facet["name"], values, texts))
     return found
@@ -45,6 +46,17 @@ def noun_for(word: str) -> str | None:
 
 def narrower_than(noun: str) -> list[str]:
     return [each for each in _listed()["narrower"].get(noun, "").split(", ") if each]
+
+
+def kind_of(text: str) -> str | None:
+    """The facet that has this value: "colour" for "navy"."""
+    return _kinds().get(text.lower().replace("'", ""))
+
+
+@cache
+def _kinds() -> dict[str, str]:
+    kinds = {v: each["name"] for each in _listed()["facets"] for v in each["values"].split(", ")}
+    return kinds | dict.fromkeys(COLOURS | SHADES, "colour") | dict.fromkeys(AUDIENCES, "audience")
 
 
 def all_nouns() -> set[str]:
@@ -77,7 +89,10 @@ def embeddings() -> Embeddings:
 
 def texts() -> list[str]:
     facets = (facet for each in facets_by_noun().values() for facet in each)
-    return sorted({*facets_by_noun(), *(text for facet in facets for text in facet.texts)})
+    narrower = (each for noun in facets_by_noun() for each in narrower_than(noun))
+    return sorted(
+        {*facets_by_noun(), *narrower, *(text for facet in facets for text in facet.texts)}
+    )
 
 
 if __name__ == "__main__":

@@ -1,52 +1,31 @@
-"""The refinements that a query could have, and each result's chance of fitting each."""
+"""What photos can add to a query, and each result's chance of fitting each addition."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from groupcap.captioners.english import COLOURS, DETERMINERS, listed
+from groupcap.captioners.english import listed
 from groupcap.captioners.lexicon.captioner import LexiconCaptioner
 from groupcap.captioners.lexicon.entries import Noun
 from groupcap.captioners.lexicon.topics import NONE, PEOPLE
-from groupcap.captioners.wording import Phrase, content, extend
+from groupcap.captioners.wording import Phrase, extend
 from groupcap.searches import attributes
-
-Floats = NDArray[np.float64]
+from groupcap.searches.additions import Addition, Query
+from groupcap.searches.intents import Floats
 
 _SCALE = 110  # from a cosine to a logit
 _SHOWN = 0.04  # the cosine that a query's noun must have with most results, to be what it means
+_BY_SIGHT = 0.5  # the cost of what a photo may be misread to show
 _SHOPPING = ("shoes", "bag", "jewelry", "furniture", "clothing", "product")
-LEADING = DETERMINERS | listed("""buy shop cheap best new used discount pair set of men mens women
-    womens ladies kids childrens boys girls baby unisex""")
 # A query with one of these is not English, whatever its last word: "rote sneaker".
 _FOREIGN = listed("""de del la le les el los las para pour con avec und mit für der die das di da
     per voor damen herren kinder femme homme mujer hombre donna uomo dames heren rot rote roter
     rotes schwarz schwarze weiße weisse blaue grüne rouge noir noire blanc blanche bleu rojo roja
     negro negra blanco blanca azul rosso nero bianco zwarte witte""")
-
-
-class Addition(NamedTuple):
-    """Words before and after the query's, or a narrower noun in place of its last `replaces`."""
-
-    before: str = ""
-    after: str = ""
-    noun: str = ""
-    replaces: int = 0
-    is_preferred: bool = False  # as a colour is, or a word of the catalogue
-
-    def text(self, query: str) -> str:
-        words = query.split()
-        if self.noun:
-            words[len(words) - self.replaces :] = [self.noun]
-        lead = _leading(words)
-        return " ".join(filter(None, [*words[:lead], self.before, *words[lead:], self.after]))
 
 
 class Alternatives(NamedTuple):
@@ -90,6 +69,8 @@ class Vocabulary:
         """None unless the query is English for what the results show. "Hose" may be German."""
         if not query.isascii() or not _FOREIGN.isdisjoint(query.split()):
             return None
+        if not len(photos):
+            return [] if self._meanings(query) else None
         shown = [(float(np.median(photos @ each.vector)), each) for each in self._meanings(query)]
         evidence, meaning = max(shown, key=lambda pair: pair[0], default=(0, None))
         if meaning is None or evidence < _SHOWN:
@@ -97,28 +78,26 @@ class Vocabulary:
         return [pair for choice in meaning.choices for pair in choice.chances(photos)]
 
     def _meanings_of(self, query: str) -> list[_Meaning]:
-        is_whole, query = query.endswith(core := _core(query)), core
-        head = Phrase.split(query)._replace(after="").text
+        _, thing, rest = Query.of(query)
+        query, whole = " ".join(thing), " ".join([*thing, *rest])
         named = self._tables.named_by(query)
         subject = None if named is None else self._tables.subjects[named]
         called, found = self._topics.called(query)[:3], []
-        noun = attributes.noun_for(head.rpartition(" ")[2])
-        may_be_narrowed = is_whole and head == query
+        noun = attributes.noun_for(thing[-1])
         for number in called:
             topic = self._topics[number]
             own = topic.written or Noun(topic.text, topic.example, "usual", topic.kind.like)
-            narrower = self._narrower(query, number) if may_be_narrowed else []
-            found.append(self._meaning(query, noun, own, narrower))
+            found.append(self._meaning(whole, noun, own, self._narrower(query, number)))
         if subject and not any(self._topics[n].written for n in called):
-            found.append(self._meaning(query, noun, subject, []))
+            found.append(self._meaning(whole, noun, subject, []))
         if noun:
-            choices = found[0].choices if found else _attributes(query, noun)
+            choices = found[0].choices if found else _attributes(noun)
             vectors = attributes.embeddings().unit(
                 [noun, *(kinds := attributes.narrower_than(noun))]
             )
-            if kinds and may_be_narrowed:
-                names = [Addition(noun=kind, replaces=1, is_preferred=True) for kind in kinds]
-                choices = [*_attributes(query, noun), Alternatives(names, vectors[1:])]
+            if kinds:
+                names = [_seen("noun", kind, noun=kind) for kind in kinds]
+                choices = [*_attributes(noun), Alternatives(names, vectors[1:])]
                 found.clear()
             found.append(_Meaning(vectors[0], choices))
         return found
@@ -127,7 +106,7 @@ class Vocabulary:
         self, query: str, noun: str | None, subject: Noun, narrower: list[Alternatives]
     ) -> _Meaning:
         noun = noun or next((kind for kind in _SHOPPING if kind in subject.like), None)
-        added = _attributes(query, noun) if noun else self._modifiers(query, subject)
+        added = _attributes(noun) if noun else self._modifiers(query, subject)
         return _Meaning(self._unit([subject.example])[0], [*added, *narrower])
 
     def _modifiers(self, query: str, subject: Noun) -> list[Alternatives]:
@@ -137,13 +116,14 @@ class Vocabulary:
             if (modifier := self._tables.modifiers[number]).place != "instead":
                 by_facet[modifier.facet, modifier.noun].append(modifier)
         choices = []
-        for (_, noun), modifiers in by_facet.items():
+        for (kind, noun), modifiers in by_facet.items():
             candidates = []
             for modifier in modifiers:
                 text = modifier.text_for(subject)
                 before, after = (text, "") if modifier.place == "before" else ("", text)
                 is_new = extend(query, Phrase(before, query, after)) is not None
-                candidates.append(Addition(before, after, is_preferred=True) if is_new else None)
+                own = attributes.kind_of(text) or kind
+                candidates.append(_seen(own, text, before=before, after=after) if is_new else None)
             choices.append(
                 Alternatives(candidates, self._unit([*(m.example for m in modifiers), noun]))
             )
@@ -161,8 +141,8 @@ class Vocabulary:
         length = min(len(self._topics[top].text.split()), len(query.split()))
         is_plural = query.endswith("s") and not self._topics[top].text.endswith("s")
         candidates = [
-            Addition(noun=(is_plural and topic.plural) or topic.text, replaces=length)
-            for topic in map(self._topics.__getitem__, named)
+            _seen("noun", each.text, noun=(is_plural and each.plural) or each.text, replaces=length)
+            for each in map(self._topics.__getitem__, named)
         ]
         labels = [*named, top]
         members = np.array([np.isin(named, self._topics.lineage(n)) for n in labels], float)
@@ -175,25 +155,17 @@ class Vocabulary:
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def _core(query: str) -> str:
-    """Without what is said before and after the thing: "pair of socks size 10" is "socks"."""
-    words = re.sub(r" size \S+$", "", query).split()
-    return " ".join(words[_leading(words) :])
+def _attributes(noun: str) -> list[Alternatives]:
+    return [
+        Alternatives(
+            [_seen(facet.name, value, before=value) for value in facet.values],
+            attributes.embeddings().unit(facet.texts),
+        )
+        for facet in attributes.facets_by_noun()[noun]
+    ]
 
 
-def _leading(words: Sequence[str]) -> int:
-    """How many words stay in front of an attribute, as in "cheap men's black shoes"."""
-    plain = (re.sub(r"\W", "", word.lower()) for word in words[:-1])
-    return len(list(takewhile(LEADING.__contains__, plain)))
-
-
-def _attributes(query: str, noun: str) -> list[Alternatives]:
-    """A facet that the query has settled is left out: "red dress" gets no second colour."""
-    choices = []
-    for facet in attributes.facets_by_noun()[noun]:
-        is_colour = facet.name == "color"
-        is_settled = any(content(value) <= content(query) for value in facet.values)
-        if not is_settled and not (is_colour and COLOURS & {*query.split()}):
-            candidates = [Addition(value, is_preferred=is_colour) for value in facet.values]
-            choices.append(Alternatives(candidates, attributes.embeddings().unit(facet.texts)))
-    return choices
+def _seen(kind: str, value: str, **words: Any) -> Addition:
+    """Photos show colours best."""
+    facet = "category" if kind == "noun" else kind, value
+    return Addition(kind, facet, **words, cost=0 if kind == "colour" else _BY_SIGHT)

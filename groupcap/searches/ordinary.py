@@ -9,17 +9,18 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from groupcap.captioners.english import COLOURS, SHADES, listed
+from groupcap.captioners.english import COLOURS, LEADING, PREPOSITIONS, SHADES, listed
 from groupcap.captioners.lexicon.entries import Entries
 from groupcap.captioners.lexicon.names import Names
 from groupcap.searches import attributes
-from groupcap.searches.candidates import LEADING
+from groupcap.searches.additions import TRAILING
 
 Words = tuple[str, ...]
 
 _SIZE = re.compile(r" size (\d\d?([.,]5)?|x*[sml]|small|medium|large)$")
-_LIKE_NAMES = ("color", "stone")  # facets
+_LIKE_NAMES = ("colour", "stone")  # facets
 _PLAIN = listed("cotton wool silk linen casual plain waterproof warm oversized slim")
+_OCCASIONS = listed("work office school travel home sport sports gym night day rain wear")
 _SEASONS = listed("spring summer autumn fall winter")
 
 
@@ -45,6 +46,13 @@ class Ordinary:
             for own in {*lent, frozenset[str]()}
             for end in ends
         )
+
+    def is_half_typed(self, key: str) -> bool:
+        """Whether it ends in a preposition, or in the start of a known word: "cap for wom"."""
+        last, known = key.rpartition(" ")[2], _all_words()
+        if last in PREPOSITIONS or last in known or not (last.isascii() and last.isalpha()):
+            return last in PREPOSITIONS
+        return not _SIZE.search(key) and any(each.startswith(last) for each in known)
 
     def _is_one_thing(self, words: Words, own: frozenset[str], may_qualify: bool) -> bool:
         if not words or words in self._known.things:
@@ -76,6 +84,11 @@ def _shipped() -> _Known:
         _with_plurals(things),
         {*map(_words, after)},
     )
+
+
+@cache
+def _all_words() -> frozenset[str]:
+    return TRAILING | _OCCASIONS | {word for some in _shipped() for each in some for word in each}
 
 
 def _with_plurals(texts: Iterable[str]) -> set[Words]:

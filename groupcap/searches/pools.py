@@ -1,17 +1,17 @@
 """A pool: all of a query's searches, with the clicks that each result's positions would explain."""
 
 import hashlib
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from groupcap.searches.sessions import LAST_POSITION
+from groupcap.searches.spellings import key_of
 
 _PRIOR_CLICKS = 5  # how far a position with few clicks leans to a smooth curve
 
@@ -19,36 +19,38 @@ _PRIOR_CLICKS = 5  # how far a position with few clicks leans to a smooth curve
 class Search(NamedTuple):
     user: str | None  # a hash; blank if only others are named; None if the log names no users
     weight: float  # all of one user's searches for a query in a day add up to one
-    clicked: Sequence[str]  # the images' keys
+    clicked: Sequence[str]  # results
     caption: str | None  # its own, if that is `ok`
 
 
 @dataclass
 class Pool:
-    """Images go by their keys in the store."""
+    """Results go by their product's id, or else by their image's key in the store."""
 
     key: str
     spellings: set[str] = field(default_factory=set)
     searches: list[Search] = field(default_factory=list)
     expected: dict[str, float] = field(default_factory=dict)  # clicks, by position alone
-    spread: float = 0  # the variance of the clicks on a share p of the results, over p(1 - p)
+    showings: dict[str, int] = field(default_factory=dict)
     images: dict[str, Sequence[str]] = field(default_factory=dict)  # each one's name and address
 
     def add(self, other: "Pool") -> None:
-        """Another day's."""
+        """Another day's, or another spelling's."""
         self.spellings |= other.spellings
         self.searches += other.searches
-        self.spread += other.spread
         self.images = other.images | self.images
         for image, clicks in other.expected.items():
             self.expected[image] = self.expected.get(image, 0) + clicks
+        for image, count in other.showings.items():
+            self.showings[image] = self.showings.get(image, 0) + count
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"spellings": sorted(self.spellings)}
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "Pool":
-        pool = cls(**values)
+        pool = cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+        pool.key = key_of(pool.key)
         pool.spellings, pool.searches = {*pool.spellings}, [Search(*each) for each in pool.searches]
         return pool
 
@@ -66,10 +68,10 @@ def pooled(key: str, searches: Sequence[Mapping[str, Any]], names_users: bool) -
         pool.searches.append(
             Search(user or ("" if names_users else None), weight, shown[:clicks], search["caption"])
         )
-        pool.spread += weight**2 * clicks * (len(shown) - clicks) / max(1, len(shown) - 1)
         for image, chance in zip(shown, _chances(search["pulls"], clicks), strict=True):
             expected[image] += weight * chance
     pool.expected = {image: round(clicks, 4) for image, clicks in expected.items()}
+    pool.showings = dict(Counter(chain.from_iterable(search["shown"] for search in searches)))
     return pool
 
 
@@ -106,33 +108,3 @@ def _chances(pulls: list[float], clicks: int) -> list[float]:
     top = pulls.index(max(pulls))
     rest = _chances(pulls[:top] + pulls[top + 1 :], clicks - 1) if clicks < 50 else None
     return [*rest[:top], 1.0, *rest[top:]] if rest else [clicks / len(pulls)] * len(pulls)
-
-
-# ---- Which queries are the same, and which may be published at all.
-
-MOST_WORDS, MOST_CHARACTERS = 6, 60
-
-# Letters and digits, with at most a mark inside: "t-shirt", "women's", "2.5". Not "-cat" or "a*".
-_WORD = re.compile(r"&|[^\W_]+(?:[-'&\N{RIGHT SINGLE QUOTATION MARK}][^\W_]+|(?<=\d)[.,]\d)*'?")
-_PHONE = re.compile(r"\d(?:[- .]?\d){6}")
-_SPAM = re.compile(
-    r"\b(www|https?|dot com|near me)\b|\b(fuck|shit|porn|xxx|nazi|viagra|casino)|(\w)\2{3}"
-)
-
-
-def key_of(query: str) -> str:
-    """The query with its case and spacing folded."""
-    return " ".join(unicodedata.normalize("NFKC", query).lower().split())
-
-
-def may_identify(query: str) -> bool:
-    """Whether it has a phone number or an email address."""
-    return bool("@" in (key := key_of(query)) or _PHONE.search(key))
-
-
-def may_be_refined(key: str) -> bool:
-    """Not spam, a wildcard, search syntax or a long text; nor a phone number or an address."""
-    if len(key) > MOST_CHARACTERS or len(words := key.split()) > MOST_WORDS:
-        return False
-    letters = ("".join(c for c in word if unicodedata.category(c)[0] != "M") for word in words)
-    return all(map(_WORD.fullmatch, letters)) and not (_PHONE.search(key) or _SPAM.search(key))

@@ -4,7 +4,7 @@ from groupcap.captioners.barred import Barred
 from groupcap.captioners.base import Candidate
 from groupcap.captioners.describe import as_suggestions, made_distinct
 from groupcap.captioners.people import names_person
-from groupcap.captioners.wording import Phrase, extend
+from groupcap.captioners.wording import Phrase, extend, is_appended
 
 
 def candidates(*texts, confidences=(0.9, 0.6, 0.2)):
@@ -33,6 +33,7 @@ def test_a_phrase_splits_at_its_subject(text, parts):
         ("bike", "man riding bike", "man riding bike"),
         ("toy puppies", "white puppy", "white toy puppies"),
         ("my dog", "black dog", "my black dog"),
+        ("buy nice cap", "striped cap", "buy nice striped cap"),
         ("lady", "girl in hat", "lady in hat"),
         ("red", "fire hydrant on street", "red fire hydrant on street"),
         ("safari", "elephant in forest", "safari elephant in forest"),
@@ -49,6 +50,12 @@ def test_a_phrase_splits_at_its_subject(text, parts):
 )
 def test_a_suggestion_keeps_the_query_as_typed(query, phrase, expected):
     assert extend(query, Phrase.split(phrase)) == expected
+
+
+def test_a_subject_after_the_query_may_only_repeat_it():
+    for query, phrase, expected in [("socken", "socks", True), ("dog", "dog in snow", False)]:
+        phrase = Phrase.split(phrase)
+        assert is_appended(query, phrase, extend(query, phrase)) == expected
 
 
 @pytest.mark.parametrize(

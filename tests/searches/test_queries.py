@@ -16,7 +16,7 @@ from groupcap import InputError
 from groupcap.inputs.products import role_of
 from groupcap.searches import attributes
 from groupcap.searches.ordinary import Ordinary
-from groupcap.searches.pools import key_of, may_be_refined
+from groupcap.searches.spellings import family_of, key_of, may_be_refined
 from groupcap.storage import files
 
 SHIRTS = [f"{colour}-{number}.jpg" for colour in COLOURS for number in range(3)]
@@ -92,11 +92,44 @@ def test_each_intent_is_found_and_ranked_and_spellings_are_pooled(refine, tmp_pa
         **{"query": "T-Shirt", "suggestion": "red T-Shirt", "key": "t-shirt", "rank": 1},
         **{"sessions": len(red), "users": len(red), "share": round(len(red) / len(clicked), 4)},
         **{"lift": pytest.approx(2.3, abs=0.3), "examples": rows[0]["examples"]},
+        "facets": {"colour": "red"},
     }
     assert sorted(rows[0]["examples"]) == SHIRTS[:3]
     cut_finely(monkeypatch)
     refine(random.Random(0).sample(log, len(log)), searches("shirt", [None]))
     assert side_table(tmp_path / "out", "_queries") == rows
+
+
+def test_plurals_are_pooled_unless_their_shoppers_want_other_things(refine, tmp_path):
+    few = [*searches("T-Shirts%21", ["red"], 2), *searches("t-shirt", ["red"])]
+    assert refine(few, searches("shirt", ["red"]), searches("shirts", ["blue"], seed=1)) == {
+        **{"t-shirt": ["red t-shirt"], "T-Shirts%21": ["red T-Shirts"]},
+        **{"shirt": ["red shirt"], "shirts": ["blue shirts"]},
+    }
+    keys = {row["query"]: row["key"] for row in side_table(tmp_path / "out", "_queries")}
+    assert keys["T-Shirts%21"] == "t-shirts"
+
+
+def test_a_few_bots_make_no_refinement(refine):
+    bots = searches("t-shirt", [None], 20, user=lambda n: f"bot {n}", seed=1)
+    bots = [row | {"clicked": int("red" in row["image"])} for row in bots]
+    assert refine(searches("t-shirt", [None], 280, user=str), bots) == {}
+
+
+def test_the_summary_says_what_became_of_each_query(shop, tmp_path):
+    parts = [
+        searches(query, [wish], count, user=str)
+        for query, wish, count in [
+            *(("t-shirt", "red", 100), ("shirt", None, 30), ("tee", "red", 2), ("a*", "red", 9)),
+            *(("shirt for wom", "red", 30), ("shirt for", "red", 30), ("camiseta", "red", 30)),
+        ]
+    ]
+    summary = groupcap.caption(write_log(tmp_path / "log.csv", *parts), **shop)
+    assert (summary.refined, summary.not_refined.pop("half_typed")) == (1, 2)
+    others = ("no_preference", "not_a_query", "too_few_users", "unknown_words")
+    assert summary.not_refined == dict.fromkeys(others, 1)
+    assert summary.held_out == {"refinements": 1, "confirmed": 1, "lift": pytest.approx(3.3, abs=0.5)}
+    assert "1 of 1 refinements held" in str(summary)
 
 
 def test_what_is_ranked_first_is_not_taken_for_wanted(refine, caplog):
@@ -128,9 +161,10 @@ def test_a_refinement_never_repeats_contradicts_or_translates_its_query(refine):
         "t-shirt 555 010 0199",
         "my shirt",
     ]
-    queries += ["cheap men's tshirt", "shirt size 10", "monkey t-shirt"]
+    queries += ["cheap men's tshirt", "shirt size 10", "monkey t-shirt", "nice shirt sale"]
     assert refine(*(searches(query, ["red"], 30, user=str) for query in queries)) == {
         "my shirt": ["my red shirt"],
+        "nice shirt sale": ["nice red shirt sale"],
         "cheap men's tshirt": ["cheap men's red tshirt"],
         "shirt size 10": ["red shirt size 10"],
     }
@@ -225,6 +259,7 @@ def test_a_catalogues_columns_are_known_by_their_whole_names():
         "title": "Title, productDisplayName, prod_name, title_de, label",
         "category": "type, articleType, subCategory, product_type_name, category_2, Category (en)",
         "attribute": "baseColour, colour_group_name, brand_name, sleeve_length, attribute_1",
+        "audience": "gender, Age Group, target_audience",
         None: "supplier_name, supplier_brand, tax_class, stock_type, stage, footprint, family_name",
     }
     for role, names in columns.items():
@@ -276,7 +311,7 @@ def test_a_window_pools_days_without_their_logs(shop, folder, tmp_path):
 @pytest.mark.parametrize(
     "query",
     [
-        *("*", "dog -cat", "dog%20park", '"black dog"', "x" * 3000, "www example com", "🐕"),
+        *("*", "dog -cat", "site:dog", "dog*", "x" * 3000, "www example com", "🐕"),
         *("ann@example.org", "hat +1 (555) 010-0199", "hat 5550100199", "call 555-0100"),
     ],
 )
@@ -287,6 +322,27 @@ def test_queries_that_get_nothing(query):
 @pytest.mark.parametrize("query", ["Women's  T-Shirt", "iphone 15 case", "h&m dress", "कुर्ता", "狗"])
 def test_queries_that_may_be_refined(query):
     assert may_be_refined(key_of(query))
+
+
+@pytest.mark.parametrize(
+    "logged",
+    [
+        *("men's+red+caps", "men%27s%20red%20cap", "men%2527s red cap", "men&#39;s red cap"),
+        *("men&amp;#39;s red cap", "“men\u2019s red cap”", "'mens red cap'", "mens \uff52ed cap?!"),
+        *("men's, red cap.", "(mens) red cap\\", "mens red - cap /"),
+    ],
+)
+def test_a_query_as_it_is_logged_pools_with_the_plain_one(logged):
+    assert family_of(logged) == family_of("men's red cap")
+    assert key_of(logged).replace("'", "").removesuffix("s") == "mens red cap"
+
+
+def test_plurals_pool_and_other_words_do_not():
+    for pair in ("tie ties", "dress dresses", "hoodie hoodies", "puppy puppies", "t-shirt tshirts"):
+        assert len(set(map(family_of, pair.split()))) == 1
+    assert family_of("cap") != family_of("cape")
+    for kept in ("100%acrylic", "h&m", "boys' 2.5 cap", "this&that"):
+        assert key_of(kept) == kept
 
 
 def test_the_shipped_embeddings_are_those_of_the_attributes():
