@@ -115,7 +115,7 @@ class AlbumOptions(OptionSet):
     places: bool = option(True, "say where they were", off="say nothing of where they were")
     language: str = option("en", "of titles: en, de, fr, es, pt, it, ja or zh", "CODE")
     keep: Location | None = option(
-        None, "titles that must stay, as the report's Download saves them", "FILE"
+        None, "titles or verdicts, as the report's Download saves them", "FILE"
     )
     max_targets: int = option(12, "photos sampled from an album", "N", at_least(1))
     max_references: int = option(15, "photos of other albums to compare", "N", at_least(0))
@@ -305,7 +305,7 @@ class NightlyOptions(CaptioningOptions):
 
 @dataclass(frozen=True)
 class ReviewOptions(HostOptions):
-    """accept or correct titles in a browser, and save each decision as it is made"""
+    """review titles or refinements in a browser, saving each decision as it is made"""
 
     folder: Location = option(MISSING, "the output of caption or nightly", "OUT")
     _: KW_ONLY

@@ -214,7 +214,7 @@ class CaptionSummary(ImageCounts):
         lines += self._writer_lines() if self.writer else []
         lines += self._refinements() if self.kind == "clicks" else self._captions()
         lines.append(f"Captions by {self.model} in {self.out} ({self.seconds} s)")
-        command = "review" if self.kind == "albums" else "report"
+        command = "report" if self.kind == "groups" else "review"
         lines.append(f"To see them beside the photos: groupcap {command} {shlex.quote(self.out)}")
         return _lines(*lines)
 
@@ -297,14 +297,15 @@ class NightlySummary(CaptionSummary):
 class ReportSummary:
     out: str  # the page
     images: str | None  # the folder that the paths in its download start at
-    groups: int
+    noun: str  # what it shows: groups or refinements
+    groups: int  # how many of them there are
     shown: int  # of those
     failures: dict[str, int]  # of the photos that it wanted, by reason
     megabytes: float
     seconds: float
 
     def __str__(self) -> str:
-        shown = f"{self.shown:,} of " * (self.shown < self.groups) + counted(self.groups, "groups")
+        shown = f"{self.shown:,} of " * (self.shown < self.groups) + counted(self.groups, self.noun)
         root = self.images and shlex.quote(self.images)
         hint = "; for your own hosts, add --allow-host" * ("blocked" in self.failures)
         return _lines(
@@ -317,14 +318,15 @@ class ReportSummary:
 @dataclass(frozen=True, kw_only=True)
 class ReviewSummary:
     decisions: str  # their folder
-    groups: int
-    decided: int  # of those, how many have a person's title
+    noun: str  # what was reviewed: albums or refinements
+    groups: int  # how many of them there are
+    decided: int  # of those, how many have a person's title or verdict
     saved: int  # decisions, in this sitting
     seconds: float
 
     def __str__(self) -> str:
         return _lines(
-            f"With a person's title: {self.decided:,} of {counted(self.groups, 'albums')}",
+            f"Reviewed: {self.decided:,} of {counted(self.groups, self.noun)}",
             f"{counted(self.saved, 'decisions')} saved in {self.decisions}, for the next run",
         )
 

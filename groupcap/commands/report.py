@@ -33,6 +33,7 @@ def report(options: ReportOptions) -> ReportSummary:
     return ReportSummary(
         out=out,
         images=paths.root,
+        noun="groups",
         groups=overview.statuses.total(),
         shown=len(cards),
         failures=dict(reasons.most_common()),

@@ -29,6 +29,7 @@ def review(options: ReviewOptions) -> ReviewSummary:
     groups, decided = sitting.items.counts()
     return ReviewSummary(
         decisions=f"{sitting.output.root}/{decisions.FOLDER}",
+        noun="refinements" if sitting.output.kind == "clicks" else "albums",
         groups=groups,
         decided=decided,
         saved=sitting.saved,

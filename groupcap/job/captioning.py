@@ -23,7 +23,7 @@ from groupcap.encoders.encoder import SIGLIP
 from groupcap.errors import InputError, RunError
 from groupcap.inputs.inputs import Input
 from groupcap.job.asking import Asker
-from groupcap.job.deciding import Decided, decide, read_decisions
+from groupcap.job.deciding import Decided, decide, read_decisions, settle_rulings
 from groupcap.job.describing import Describer, Fallback
 from groupcap.job.finishing import Steps, doubtful_images, finish_shards, forecast, shard_inputs
 from groupcap.job.grouping import Groups, make_groups
@@ -43,7 +43,7 @@ from groupcap.progress import Stopwatch
 from groupcap.results import nights
 from groupcap.results.nights import History
 from groupcap.results.published import Tally
-from groupcap.review.decisions import KEEP, Decision
+from groupcap.review.decisions import Decision, check_kept
 from groupcap.searches.rows import Refined
 from groupcap.storage.sorted_tables import SortedTable
 from groupcap.storage.staging import Staging
@@ -176,8 +176,16 @@ def run_captioning(
                 sure = [shard.sure_captions for shard in written]
                 searches = list_searches(job, groups.shards, sure, images), images.snapshot
                 window = history.window if history else None
+                rulings = settle_rulings(job, root, given)
                 refined = write_refinements(
-                    job, staging, options.refining, options.model, *searches, products, window
+                    job,
+                    staging,
+                    options.refining,
+                    options.model,
+                    *searches,
+                    products,
+                    window,
+                    rulings,
                 )
                 figures |= refined.figures()
         return _outcome(figures, written, len(gone))
@@ -185,9 +193,10 @@ def run_captioning(
 
 def _check_options(source: Input, options: Options, given: Sequence[Decision]) -> None:
     find_language(options.albums.language)
-    is_for_albums = options.albums.events or any(each.source == KEEP for each in given)
-    if source.pieces and source.kind != "albums" and is_for_albums:
-        raise InputError(f"--keep and --events are for albums, and {source.uri} has {source.kind}")
+    if source.pieces:
+        check_kept(given, source.kind, source.uri)
+    if source.pieces and source.kind != "albums" and options.albums.events:
+        raise InputError(f"--events is for albums, and {source.uri} has {source.kind}")
     if options.writer.writer and source.pieces and source.kind != "albums":
         raise InputError(f"--writer is for albums, and {source.uri} has {source.kind}")
     if options.writer.writer and options.model.encoder.name != SIGLIP.name:

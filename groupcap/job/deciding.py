@@ -1,6 +1,7 @@
 """Stage: people's decisions, and tonight's albums -> the decisions in force for each album.
 
 A decision may follow its photos to any album of its owner, so both meet in ranges of owners.
+One about a click log's refinement has no photos to follow, and is settled apart.
 """
 
 import itertools
@@ -23,7 +24,7 @@ from groupcap.job.previous import Previous
 from groupcap.job.shards import OpenShard, Shard, rows_for
 from groupcap.progress import counted, log
 from groupcap.review import decisions, ties
-from groupcap.review.decisions import Decision, PhotoMarks
+from groupcap.review.decisions import REFINEMENT, Decision, PhotoMarks
 from groupcap.storage.scratch import batched
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
 from groupcap.store.table import Snapshot
@@ -103,6 +104,19 @@ def decide(
     )
 
 
+def settle_rulings(job: Job, root: str, given: Sequence[Decision]) -> dict[str, str]:
+    """The ruling in force on each refinement. Those that are given tonight are saved."""
+    uris = batched(decisions.decision_files(root), decisions.FILES_AT_ONCE)
+    stored = [each for some in job.workers.map(_read_rulings, uris) for each in some]
+    news = list(ties.news((each for each in given if each.kind == REFINEMENT), stored))
+    decisions.append(root, news)
+    return {each.group_id: each.value for each in sorted(stored + news, key=ties.precedence)}
+
+
+def _read_rulings(uris: Sequence[str]) -> list[Decision]:
+    return [each for each in decisions.read_files(uris) if each.kind == REFINEMENT]
+
+
 def _top(group_id: str, one_owner: bool) -> str:
     return "" if one_owner else group_id.partition("/")[0]
 
@@ -117,6 +131,7 @@ def _save(
     rows = (
         {"top": _top(each.group_id, one_owner), "json": each.to_json(), "is_given": are_given}
         for each in some
+        if each.kind != REFINEMENT
     )
     return [work.save(pa.Table.from_pylist(b, _DECISIONS)) for b in batched(rows, sizes.ROWS_A_RUN)]
 

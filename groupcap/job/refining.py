@@ -31,6 +31,7 @@ from groupcap.searches.intents import Floats
 from groupcap.searches.ordinary import Ordinary
 from groupcap.searches.pools import Pool, pooled
 from groupcap.searches.refinements import Reason, Refiner, Shelf
+from groupcap.searches.reviewed import as_reviewed
 from groupcap.searches.rows import Refined, evidence_rows, query_rows
 from groupcap.searches.shop_words import Texts
 from groupcap.searches.spellings import family_of, key_of, may_be_refined
@@ -60,6 +61,7 @@ class _Shared:
     products: SortedTable
     names_users: bool
     keeps_pools: bool
+    rulings: Mapping[str, str]
 
 
 def write_refinements(
@@ -71,12 +73,13 @@ def write_refinements(
     snapshot: Snapshot,
     products: SortedTable,
     nights: Sequence[Night] | None,
+    rulings: Mapping[str, str],
 ) -> Refined:
     """`nights` are the window's earlier ones. With None, no night will follow either."""
     earlier = _earlier_pools(job, nights or ())
     both = SortedTable(POOLS, tonight.searches.runs + earlier.runs)
     cuts = both.cuts(min(_SEARCHES_A_TASK, sizes.rows_a_join(len(both))) + len(both) // 1024)
-    given = options, model, snapshot, products, tonight.names_users, nights is not None
+    given = options, model, snapshot, products, tonight.names_users, nights is not None, rulings
     shared, numbers = _Shared(job.work, staging.uri, *given), range(len(cuts) + 1)
     ranges = [table.ranges(cuts) for table in (tonight.searches, tonight.results, earlier)]
     names, pools, runs = zip(
@@ -89,7 +92,7 @@ def write_refinements(
         refined += more
     if private := refined.without[Reason.PRIVATE]:
         log.warning(f"queries left out of _queries/ because they may be one person's: {private:,}")
-    elif not refined.queries and len(both):
+    elif not (refined.queries or refined.without[Reason.REJECTED]) and len(both):
         log.warning(
             "_queries/ is empty: no query's clicks clearly favour anything, "
             f"among at least --min-sessions {options.min_sessions} users"
@@ -143,7 +146,7 @@ def _refine(
     rows, evidence, refined = list[dict[str, Any]](), list[dict[str, Any]](), Refined()
     refiner = refiner_of(shared.model, shared.options)
     for family, shelf in _with_shelves(shared, pools, _in_order(results), appeal):
-        for verdict in refiner.refine(family, shelf):
+        for verdict in map(partial(as_reviewed, shared.rulings), refiner.refine(family, shelf)):
             rows += query_rows(verdict)
             evidence += evidence_rows(verdict)
             refined.count(verdict)

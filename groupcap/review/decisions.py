@@ -25,7 +25,7 @@ from groupcap.storage.scratch import batched
 FOLDER = "_decisions"
 FORMAT_VERSION = 1
 FILES_AT_ONCE = 256
-TITLE, COVER = "title", "cover"
+TITLE, COVER, REFINEMENT = "title", "cover", "refinement"
 KEEP, SHEET, REVIEW, UPGRADE = "keep", "sheet", "review", "upgrade"  # where a decision came from
 
 
@@ -46,7 +46,7 @@ class Decision:
     """
 
     id: str
-    kind: str  # TITLE, COVER, or `column:NAME` for another cell of a sheet
+    kind: str  # TITLE, COVER, REFINEMENT, or `column:NAME` for another cell of a sheet
     value: str  # blank takes back what was said before
     source: str
     decided_at: str
@@ -130,6 +130,15 @@ LONGEST = 500  # characters
 
 _TITLES = ("title", "suggested_title", "caption")  # the first that a file has is read
 _SHAPES = [Shape("kept", ("group_id", name), skippable=(name,)) for name in _TITLES]
+
+
+def check_kept(given: Iterable[Decision], kind: str, uri: str) -> None:
+    """`kind` is that of the input at `uri`."""
+    for kept in {each.kind for each in given if each.source == KEEP}:
+        if kept == REFINEMENT and kind != "clicks":
+            raise InputError(f"--keep has verdicts, which are for click logs, and {uri} has {kind}")
+        if kept != REFINEMENT and kind != "albums":
+            raise InputError(f"--keep has titles, which are for albums, and {uri} has {kind}")
 
 
 def read_kept(location: Location | None, encoding: str | None = None) -> list[Decision]:

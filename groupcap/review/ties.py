@@ -65,7 +65,7 @@ def settle(
     """Of an album's decisions of one kind, the latest counts."""
     latest = {(d.id, d.group_id): d for d in sorted(stored, key=lambda each: each.written_at)}
     library, homeless = _Library(albums), []
-    to_append = {(each.id, each.group_id): each for each in _news(given, latest.values())}
+    to_append = {(each.id, each.group_id): each for each in news(given, latest.values())}
     winners: dict[str, dict[str, Decision]] = defaultdict(dict)
     last_seen = {d.id: d.group_id for d in sorted(latest.values(), key=lambda d: d.written_at)}
     for place, decision in (latest | to_append).items():
@@ -100,7 +100,7 @@ def settle(
     return Settled(in_force, written, homeless, reviews)
 
 
-def _news(given: Iterable[Decision], stored: Iterable[Decision]) -> Iterator[Decision]:
+def news(given: Iterable[Decision], stored: Iterable[Decision]) -> Iterator[Decision]:
     """A file that is given every night says each thing once, or it would undo later decisions."""
     said, kept = set(), {}
     for each in sorted(stored, key=precedence):

@@ -63,6 +63,7 @@ class Verdict(NamedTuple):
     reason: Reason | None = None
     # For each refinement that most searches give, the others' clicks on it, and the usual number.
     held_out: Sequence[tuple[float, float]] = ()
+    offered: Sequence[Refinement] = ()  # what `refinements` were before a reviewer's decisions
 
 
 class Shelf(NamedTuple):

@@ -35,7 +35,7 @@ def query_rows(verdict: Verdict) -> Iterator[dict[str, Any]]:
 
 
 def evidence_rows(verdict: Verdict) -> Iterator[dict[str, Any]]:
-    """For the review page."""
+    """For the review page, which has every refinement as it was offered, be it rejected."""
     if verdict.reason in _UNNAMED:
         return
     pool = verdict.pool
@@ -62,7 +62,7 @@ def evidence_rows(verdict: Verdict) -> Iterator[dict[str, Any]]:
                 "clicked": shown(each.clicked),
                 "passed_over": shown(each.passed_over),
             }
-            for each in verdict.refinements
+            for each in verdict.offered or verdict.refinements
         ],
     }
 

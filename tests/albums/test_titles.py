@@ -272,7 +272,7 @@ def test_what_a_person_typed_stays_until_it_is_handed_back(library, tmp_path, ca
 def test_album_options_are_refused_for_other_input(library, tmp_path):
     library.add("1", COMPUTER[:1])
     groups = write_jsonl(tmp_path / "g.jsonl", [{"group_id": "g", "targets": ["photos/1/0.jpg"]}])
-    with pytest.raises(InputError, match="--keep and --events are for albums"):
+    with pytest.raises(InputError, match="for albums, and"):
         library.caption(groups, events=True)
     assert titles(library.caption(groups)) == {"g": None}
 

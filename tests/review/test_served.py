@@ -357,7 +357,7 @@ def test_the_command_prints_its_address_and_ends_with_a_summary(library):
                 groupcap.review(library.out, port=urlsplit(address).port, browser=False)
         finally:
             process.send_signal(signal.SIGINT)
-        assert "With a person's title: 1 of 3 albums\n1 decision saved" in process.stdout.read()
+        assert "Reviewed: 1 of 3 albums\n1 decision saved" in process.stdout.read()
     assert (process.returncode, urlsplit(address).hostname) == (0, "127.0.0.1")
 
 

@@ -128,7 +128,11 @@ def test_the_summary_says_what_became_of_each_query(shop, tmp_path):
     assert (summary.refined, summary.not_refined.pop("half_typed")) == (1, 2)
     others = ("no_preference", "not_a_query", "too_few_users", "unknown_words")
     assert summary.not_refined == dict.fromkeys(others, 1)
-    assert summary.held_out == {"refinements": 1, "confirmed": 1, "lift": pytest.approx(3.3, abs=0.5)}
+    assert summary.held_out == {
+        "refinements": 1,
+        "confirmed": 1,
+        "lift": pytest.approx(3.3, abs=0.5),
+    }
     assert "1 of 1 refinements held" in str(summary)
 
 
