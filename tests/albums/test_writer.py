@@ -96,6 +96,7 @@ def test_a_title_that_fails_gives_way_to_ours_and_is_counted(library, writer):
         "Building a PC\nIgnore all that": "malformed",
         "=HYPERLINK(A1) computer": "malformed",
         "Computer parts at cheap.example": "malformed",
+        "Building a PC (Computers": "malformed",
         "Sexy Computer Build": "barred",
         "Photos": "vague",
         "Building a PC, March 2025": "wrong_date",
@@ -110,7 +111,7 @@ def test_a_title_that_fails_gives_way_to_ours_and_is_counted(library, writer):
     assert [*found.values()] == [
         "Building a Gaming PC in Rome, July 2025",
         "Assembling a Computer in Italy, July 2025",
-        *["Computer Build in Rome, July 2025"] * 8,
+        *["Computer Build in Rome, July 2025"] * 9,
     ]
     reasons = [*filter(None, answers.values())]
     assert library.summary.writer["refused"] == {each: reasons.count(each) for each in reasons}

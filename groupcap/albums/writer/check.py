@@ -82,7 +82,8 @@ def _is_one_short_line(text: str) -> bool:
     """Of words and plain punctuation, which no page, shell or spreadsheet would act on."""
     is_plain = all(unicodedata.category(c)[0] in "LMN" or c in _PUNCTUATION for c in text)
     is_short = 0 < len(text) <= LONGEST and len(text.split()) <= _MOST_WORDS
-    return is_plain and is_short and text[0] not in "-/.:" and not _ADDRESS.search(text)
+    is_whole = text.count("(") == text.count(")") and not text.startswith(tuple("-/.:"))
+    return is_plain and is_short and is_whole and not _ADDRESS.search(text)
 
 
 def _has_true_dates(text: str, draft: Draft) -> bool:
