@@ -90,7 +90,9 @@ def describe_rows(
         for number, query, found in zip(
             numbers, batch.queries, captioner.describe(batch), strict=True
         ):
-            described[number] = as_suggestions(query, found, captioner.barred) if query else found
+            if query:
+                found = as_suggestions(query, found, captioner.barred, captioner.subjects)
+            described[number] = found
     return described
 
 
@@ -206,14 +208,21 @@ _NEARLY_AS_SURE = 0.5  # of the best candidate's confidence
 Candidates = list[Candidate]
 
 
-def as_suggestions(query: str, candidates: Sequence[Candidate], barred: Barred) -> list[Candidate]:
-    """The candidates that add to the query. If none does, the query itself, with no confidence."""
+def as_suggestions(
+    query: str, candidates: Sequence[Candidate], barred: Barred, subjects: Sequence[str] = ()
+) -> list[Candidate]:
+    """The candidates that add to the query. If none does, the query itself, with no confidence.
+
+    A query that is none of the known `subjects` may be another word for the one that follows it.
+    """
+    is_known = query.lower().rpartition(" ")[2] in subjects
     suggestions: dict[str, Candidate] = {}
     typed = barred.count(query)  # barred words that the user typed are allowed to stay
     for candidate in candidates:
         text = extend(query, candidate.phrase)
         if text is not None and barred.count(text) <= typed:
-            confidence = 0.0 if is_appended(query, candidate.phrase, text) else candidate.confidence
+            may_repeat = not is_known and is_appended(query, candidate.phrase, text)
+            confidence = 0.0 if may_repeat else candidate.confidence
             suggestion = replace(candidate, phrase=Phrase("", text), confidence=confidence)
             suggestions.setdefault(text, suggestion)
     return [*suggestions.values()] or [

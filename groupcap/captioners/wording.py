@@ -77,7 +77,7 @@ def extend(query: str, phrase: Phrase) -> str | None:
 
 
 def is_appended(query: str, phrase: Phrase, extended: str) -> bool:
-    """Whether the subject follows a query that may be a brand, or another word for the same."""
+    """Whether the subject follows the query, as in "Acme red shoes"."""
     return extended.startswith(query) and bool(
         content(phrase.subject) & content(extended) - content(query)
     )

@@ -21,7 +21,6 @@ from groupcap.albums.writer.consulting import PASSED, Open
 from groupcap.albums.writer.questions import SIDE, Question
 from groupcap.albums.writer.server import Failure, Server
 from groupcap.captioners.lexicon.embeddings import PROMPT
-from groupcap.encoders.text import text_encoder
 from groupcap.job.job import Job
 from groupcap.job.writing import Written
 from groupcap.options import WriterOptions
@@ -143,6 +142,8 @@ def _quotas(ranks: Sequence[Counter[int]], most: int | None) -> list[int]:
 
 
 def _ask_all(server: Server, policy: ReadPolicy, requests: int, run: Run, part: slice) -> Asked:
+    from groupcap.encoders.text import text_encoder  # slow to import
+
     rows = (Open(*json.loads(row)) for row in run.read(_OPEN)["json"][part].to_pylist())
     asked, encoder = Asked(), text_encoder()
 
