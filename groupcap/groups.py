@@ -24,13 +24,6 @@ class AlbumFacts(NamedTuple):
     addresses: Sequence[str] | None = None  # of those
 
 
-class SearchFacts(NamedTuple):
-    """What pooling needs to know of a search, where the log says it."""
-
-    user: str | None
-    positions: Sequence[int | None] | None  # of the targets, and then of the references
-
-
 class Group(NamedTuple):
     """Target images to describe, in contrast to reference images."""
 
@@ -41,7 +34,6 @@ class Group(NamedTuple):
     query: str | None = None  # its caption must keep these words, and add to them
     siblings: str | None = None  # neighbouring groups with the same value get different captions
     album: AlbumFacts | None = None
-    search: SearchFacts | None = None
 
     @classmethod
     def of(

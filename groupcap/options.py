@@ -150,13 +150,14 @@ class Refining(OptionSet):
     min_sessions: int = option(3, "users, or else sessions, behind a refinement", "N", at_least(1))
     narrow: bool = option(False, "only refinements that contain the query")
     catalogue: Location | None = option(
-        None, "products' images, with their attributes or titles", "TABLE"
+        None, "products' ids, images, and attributes or titles", "TABLE"
     )
     window: int = option(1, "days of clicks to pool", "DAYS", between(1, 90))
+    queries_only: bool = option(False, "only refinements, with no caption for each search")
 
     @property
     def is_only_for_clicks(self) -> bool:
-        return bool(self.narrow or self.catalogue or self.window > 1)
+        return bool(self.narrow or self.catalogue or self.window > 1 or self.queries_only)
 
 
 @dataclass(frozen=True, kw_only=True)

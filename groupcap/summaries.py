@@ -184,6 +184,9 @@ class CaptionSummary(ImageCounts):
     examples: dict[str, str]  # the first few captions, by group id
     doubtful_examples: list[str]  # the ids of those that have low confidence
     example_titles: dict[str, str]  # the `suggested_title` of those, if they are albums
+    searches: int = 0  # a click log's, that have a query and a click
+    unlisted: int = 0  # its products, or images, that the catalogue lacks
+    queries_only: bool = False  # then it has no groups
     refined: int  # a click log's queries that have refinements
     not_refined: dict[str, int]  # its other queries, by reason
     held_out: dict[str, Any]  # `refinements`, `confirmed` and `lift`, as docs/clicks.md explains
@@ -203,7 +206,12 @@ class CaptionSummary(ImageCounts):
             lines += [f"Skipped: {_listed(self.skipped)}", *hints_on(self.skipped)]
         if self.layout:
             lines.append(_LAYOUTS[self.layout])
-        lines += [counted(self.groups, "groups") + statuses, *about_groups]
+        if self.unlisted:
+            lines.append(f"Not in the catalogue: {counted(self.unlisted, 'products')}")
+        if self.queries_only:
+            lines.append(f"Searches with a click: {self.searches:,}")
+        else:
+            lines += [counted(self.groups, "groups") + statuses, *about_groups]
         if self.decided:
             lines.append(f"With a person's decision: {self.decided:,}")
         if self.reviewed:
@@ -213,7 +221,8 @@ class CaptionSummary(ImageCounts):
             lines.append("Left to {model}: {groups:,}".format(**self.fallback))
         lines += self._writer_lines() if self.writer else []
         lines += self._refinements() if self.kind == "clicks" else self._captions()
-        lines.append(f"Captions by {self.model} in {self.out} ({self.seconds} s)")
+        made = "Refinements" if self.queries_only else "Captions"
+        lines.append(f"{made} by {self.model} in {self.out} ({self.seconds} s)")
         command = "report" if self.kind == "groups" else "review"
         lines.append(f"To see them beside the photos: groupcap {command} {shlex.quote(self.out)}")
         return _lines(*lines)

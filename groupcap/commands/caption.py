@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from groupcap.commands import takes
 from groupcap.commands.models import job_options
+from groupcap.errors import InputError
 from groupcap.inputs.inputs import open_groups
 from groupcap.inputs.options import ReadOptions
 from groupcap.job.captioning import run_captioning
@@ -35,6 +36,8 @@ def caption(options: CaptionOptions) -> CaptionResult:
     job = job_options(options)
     uri = files.destination(folder_until_exit() if options.out is None else options.out)
     job.policy.for_output(uri)
+    if options.queries_only and is_file_name(uri):
+        raise InputError(f"--out {uri}: --queries-only writes _queries/, so give a folder")
 
     def publish(folder: str, edits: Sequence[Decision] = ()) -> CaptionSummary:
         with open_staging(folder, CAPTION_FILES) as staging:

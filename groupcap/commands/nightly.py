@@ -95,7 +95,7 @@ def _tonights_input(
     if not holds_nothing(uri, pattern.partition("{date}")[0]):
         return open_groups(uri, reading, options.kind, options.events)
     log.warning(f"there is nothing in {uri}, so {day} is an empty night")
-    usual = "groups" if uri == pattern else "clicks"
+    usual = "groups" if uri == pattern and not options.queries_only else "clicks"
     return empty_input(uri, options.kind or (previous.kind if previous else None) or usual)
 
 

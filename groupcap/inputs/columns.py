@@ -28,7 +28,10 @@ _USUAL_NAMES = {
 # These are looked for only in an event log or a catalogue, or where --column gives them.
 _OTHER_NAMES = {
     "event": "event_type event_name action action_name clicked_at click_time click_timestamp",
+    "product": "product_id sku sku_id product_sku item_id object_id article_id variant_id "
+    "listing_id doc_id document_id result_id asin product_code item_code article_number",
     "position": "",
+    "page": "",
     "user": "",
     "category": "product_type article_type product_category sub_category type class",
     "album_name": "",
@@ -37,7 +40,6 @@ _OTHER_NAMES = {
 _IF_REQUIRED = {"album": "album_title"}  # where the table has nothing else for that column
 _LAST_RESORTS = {
     "query": "user_query query_text",
-    "image": "object_id",
     "session_id": "query_id search_id",
 }
 
@@ -59,12 +61,18 @@ WIDE_GROUPS = Shape("groups", ("group_id", "targets"), ("references", "caption")
 LONG_GROUPS = Shape("groups", ("group_id", "image", "role"))
 CLICKS = Shape("clicks", ("session_id", "query", "image", "clicked"), skippable=_MAY_BE_BLANK)
 EVENTS = Shape("clicks", ("session_id", "query", "image", "event"), skippable=_MAY_BE_BLANK)
+_OF_PRODUCTS = ("session_id", "query", "product")
+PRODUCT_CLICKS = Shape("clicks", (*_OF_PRODUCTS, "clicked"), skippable=_OF_PRODUCTS)
+PRODUCT_EVENTS = Shape("clicks", (*_OF_PRODUCTS, "event"), skippable=_OF_PRODUCTS)
+CATALOGUE = Shape("catalogue", (), ("image",))
 ALBUMS = Shape("albums", ("image", "album"), ("owner",), skippable=("image", "album"))
 ROLLS = Shape("albums", ("image",), ("album", "owner"), skippable=("image",))  # for --events
 CORPUS = Shape("corpus", ("image", "caption"))
 PRODUCTS = Shape("products", ("image", "category"))
 IMAGES = Shape("images", ("image",))
 PHOTO_FILES = Shape("albums", ("path", "version"))  # from a folder or an inventory, not a table
+
+_BY_PRODUCT = {CLICKS: PRODUCT_CLICKS, EVENTS: PRODUCT_EVENTS}
 
 Header = tuple[str, ...]
 
@@ -86,7 +94,10 @@ class Naming:
         return len(self._known.intersection(map(folded, cells)))
 
     def shape_of(self, header: Header, shapes: Sequence[Shape]) -> Shape:
-        """The first that fits. Otherwise a ValueError says what the nearest one lacks."""
+        """The first that fits. Otherwise a ValueError says what the nearest one lacks.
+
+        A log goes by product if it names no images, or if the user has named its products.
+        """
         found = f"found {', '.join(header)[:200]}"
         for ours, theirs in self._chosen.items():
             if not self._candidates(ours, header):
@@ -94,8 +105,9 @@ class Naming:
         lacking = {
             s: [c for c in s.required if not self._candidates(c, header, True)] for s in shapes
         }
-        for shape, missing in lacking.items():
-            if not missing:
+        logs = [_BY_PRODUCT[shape] for shape in shapes if shape in _BY_PRODUCT]
+        for shape in [*logs, *shapes] if "product" in self._chosen else [*shapes, *logs]:
+            if all(self._candidates(name, header, True) for name in shape.required):
                 return shape
         for shape, missing in lacking.items():
             is_nearly_whole = len(missing) == 1 and len(shape.required) > 3
@@ -151,6 +163,12 @@ class Naming:
         if ours in self._chosen:
             return [self._chosen[ours]]
         return [ours, *(_USUAL_NAMES | _OTHER_NAMES).get(ours, "").split()]
+
+
+def may_be_product_id(column: str) -> bool:
+    """In a catalogue, whose own `id` is one too."""
+    names = ["product", "id", "gtin", "ean", *_OTHER_NAMES["product"].split()]
+    return folded(column) in map(folded, names)
 
 
 def is_header_again(cells: Sequence[str], header: Header) -> bool:

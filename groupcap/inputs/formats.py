@@ -62,25 +62,29 @@ def _text_records(source: Iterator[str], uri: str, naming: Naming) -> Iterator[R
 # ---- CSV and TSV, with commas, tabs, semicolons or bars.
 
 _SEPARATORS = ",\t;|"
-_UNQUOTED = "\t|"  # here a quote is an ordinary character; honouring it would merge rows in silence
+UNQUOTED = "\t|"  # here a quote is an ordinary character; honouring it would merge rows in silence
 _QUOTED = re.compile(r'"([^"]*(?:""[^"]*)*)"')
 
 
 def delimited_records(lines: Iterator[str], uri: str, naming: Naming) -> Iterator[Record]:
     """The records of text that is not all blank. Its separator is the one in its header."""
-    head = take_head(lines)
-    layout = find_layout(head, naming, _SEPARATORS, _split)
-    if naming.count_known(layout.header) < 2 and any(line.startswith('{"') for line in head):
-        raise InputError(f"{uri}, line 1: JSON cannot start with {''.join(head).strip()[:20]!r}")
+    layout = layout_of(head := take_head(lines), naming, uri)
     rows = _cells(itertools.chain(head[layout.line :], lines), layout, uri)
     return table_records(layout, head, rows, uri)
+
+
+def layout_of(head: list[str], naming: Naming, uri: str) -> Layout:
+    layout = find_layout(head, naming, _SEPARATORS, split_line)
+    if naming.count_known(layout.header) < 2 and any(line.startswith('{"') for line in head):
+        raise InputError(f"{uri}, line 1: JSON cannot start with {''.join(head).strip()[:20]!r}")
+    return layout
 
 
 def _cells(lines: Iterable[str], layout: Layout, uri: str) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line number and its stripped cells."""
     number = layout.line + 1
-    if layout.separator in _UNQUOTED:
-        yield from enumerate((_split(line, layout.separator) for line in lines), number)
+    if layout.separator in UNQUOTED:
+        yield from enumerate((split_line(line, layout.separator) for line in lines), number)
         return
     taken: list[str] = []  # the lines of the present record
 
@@ -111,9 +115,9 @@ def _cells(lines: Iterable[str], layout: Layout, uri: str) -> Iterator[tuple[int
         raise InputError(f"{uri}, line {number}: {problem}") from error
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     """One line by itself. Quotes round a whole cell are taken off, as Excel and R add them."""
-    if separator not in _UNQUOTED:
+    if separator not in UNQUOTED:
         with suppress(csv.Error):
             line = line[:HEAD_CHARACTERS]
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))

@@ -1,5 +1,6 @@
 """Work out what a location holds, and cut it into pieces that workers can read."""
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from groupcap.errors import InputError
-from groupcap.inputs import folders, frames
+from groupcap.inputs import cells, folders, frames
 from groupcap.inputs.batches import Batch
 from groupcap.inputs.columns import (
     ALBUMS,
@@ -17,6 +18,7 @@ from groupcap.inputs.columns import (
     IMAGES,
     LONG_GROUPS,
     PHOTO_FILES,
+    PRODUCT_EVENTS,
     ROLLS,
     WIDE_GROUPS,
     Shape,
@@ -25,6 +27,8 @@ from groupcap.inputs.inventory import inventory_pieces, is_inventory
 from groupcap.inputs.options import ReadOptions
 from groupcap.inputs.photo_folder import PhotoFolder
 from groupcap.inputs.tables import find_table
+from groupcap.inputs.trackers import find_export, is_export
+from groupcap.progress import silenced
 from groupcap.storage import files
 from groupcap.storage.files import Location
 
@@ -48,6 +52,7 @@ class Input:
     columns: Sequence[str]  # of its first header, under our names
     pieces: Sequence[Piece]
     image_root: str | None
+    first_products: Sequence[str] = ()  # some that a log names
 
     @property
     def kind(self) -> str:
@@ -82,7 +87,8 @@ def open_groups(
         shapes = [ROLLS if shape == ALBUMS else shape for shape in shapes]
     if not isinstance(source, str | os.PathLike):
         shape, columns, pieces, options = frames.read_frame(source, shapes, options)
-        return Input(frames.NAME, shape, columns, pieces, options.images)
+        some = _first_products(shape, pieces)
+        return Input(frames.NAME, shape, columns, pieces, options.images, some)
     return _open(files.absolute(source), shapes, options, may_be_photos)
 
 
@@ -130,8 +136,21 @@ def _open(uri: str, shapes: Sequence[Shape], options: ReadOptions, may_be_photos
         return Input(uri, PHOTO_FILES, [], folder.pieces(), None)
     if options.exclude:
         raise InputError(f"--exclude is for a folder of photos, and {uri} is read as a table")
-    table = find_table(uri, uris := folders.list_tables(uri), shapes, options)
-    return Input(uri, table.shape, table.columns, table.pieces(uris), options.images)
+    uris = folders.list_tables(uri)
+    if CLICKS in shapes and (export := find_export(uri, uris, options)):
+        return Input(uri, PRODUCT_EVENTS, [], export.pieces, options.images, export.first_products)
+    table = find_table(uri, uris, shapes, options)
+    some = _first_products(table.shape, pieces := table.pieces(uris))
+    return Input(uri, table.shape, table.columns, pieces, options.images, some)
+
+
+def _first_products(shape: Shape, pieces: Sequence[Piece]) -> list[str]:
+    batches = (batch for piece in pieces for batch in piece.batches())
+    with silenced():  # it is read again
+        for batch in itertools.islice(batches, 8 * ("product" in shape.required)):
+            if found := sorted(filter(None, set(batch.read("product", cells.identifier)))):
+                return found
+    return []
 
 
 def _holds_photos(folder: PhotoFolder, options: ReadOptions) -> bool:
@@ -139,7 +158,11 @@ def _holds_photos(folder: PhotoFolder, options: ReadOptions) -> bool:
     if not files.is_folder(folder.uri):
         return False
     has_photos, table = folders.glance(folder)
-    return table is None or (has_photos and not _has_shape(folder.uri, table, [CLICKS], options))
+    return table is None or (has_photos and not _is_a_log(folder.uri, table, options))
+
+
+def _is_a_log(root: str, uri: str, options: ReadOptions) -> bool:
+    return _has_shape(root, uri, [CLICKS], options) or is_export(uri, options)
 
 
 def _has_shape(root: str, uri: str, shapes: Sequence[Shape], options: ReadOptions) -> bool:

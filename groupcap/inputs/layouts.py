@@ -34,6 +34,10 @@ class Layout(NamedTuple):
     line: int  # the header's, or 0 if the table has none
     numbered: bool = False  # its images are tokens
 
+    def first_cells(self) -> set[str]:
+        """Those with which the header may start, if it comes again."""
+        return {n for name in self.header for n in (name.casefold(), name.casefold().lstrip("# "))}
+
 
 def take_head(lines: Iterable[str]) -> list[str]:
     """The first lines, among which the header is looked for."""
@@ -87,7 +91,7 @@ def table_records(
     _check_titles(head[: max(0, layout.line - 1)], layout, uri, unit)
     header, width = layout.header, len(layout.header)
     yield Record(header, None, f"{unit} {layout.line or 1}")
-    names = {name.casefold().lstrip("# ") for name in header} | {name.casefold() for name in header}
+    names = layout.first_cells()
     for number, cells in rows:
         if not any(cells):
             continue

@@ -57,7 +57,10 @@ class Reading:
     top_folders: dict[str, TopFolder] = field(default_factory=dict)  # "" is the root itself
     is_nested: bool = False  # a photo lies two or more folders deep
     has_photos: bool = False  # of a folder
-    names_an_image: bool = False
+    names_an_image: bool = False  # or a product
+    by_product: bool = False  # a log's products are ids, and not addresses
+    keeps_columns: bool = True  # the user's own
+    user_columns: set[str] = field(default_factory=set)  # of a log
 
 
 class GroupRows(NamedTuple):
@@ -116,8 +119,12 @@ def make_rows(
     blank = pa.nulls(len(images))
     fields = zip(*(image or _NO_IMAGE for image in images), strict=True)
     table = pa.table([sort_keys, *fields, is_target or blank, places or blank], schema=ROWS)
+    return with_own_columns(table, columns)
+
+
+def with_own_columns(table: pa.Table, columns: Mapping[str, Sequence[Any]]) -> pa.Table:
     for name, values in columns.items():
-        kind, array = _as_array(values)
+        kind, array = _as_array(list(values))
         table = table.append_column(f"{name}{_BEFORE_TYPE}{kind}", array)
     return table
 
@@ -149,7 +156,7 @@ def _as_array(values: Sequence[Any]) -> tuple[str, pa.Array]:
 def _own_cells(rows: pa.Table) -> dict[str, list[Any]]:
     """Each of the user's columns, put together again from its parts of different types."""
     columns: dict[str, list[Any]] = {}
-    for label in rows.column_names[len(ROWS) :]:
+    for label in (label for label in rows.column_names if _BEFORE_TYPE in label):
         name, _, kind = label.rpartition(_BEFORE_TYPE)
         values = rows[label].to_pylist()
         if kind == _JSON:

@@ -1,7 +1,7 @@
 """Users' tables: find their shape, cut them into pieces, and read a piece as batches."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -74,16 +74,28 @@ def find_table(
     return Table(root, shapes[0], list(shapes[0].required), options)
 
 
+def named_rows(uri: str, options: ReadOptions) -> Generator[tuple[str, dict[str, Any]], None, None]:
+    """Each row's place, and its cells under their own names. A header is a blank row."""
+    if parquet.is_parquet(uri):
+        batches = parquet.read_rows(uri, range(parquet.layout(uri)[1]))
+        rows = (row for batch in batches for row in batch.to_pylist())
+        yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
+        return
+    naming = Naming(options.columns, widely=True)
+    with closing(read_records(uri, naming, options.encoding)) as records:
+        for each in records:
+            yield each.place, dict(itertools.zip_longest(each.header, each.values or ()))
+
+
+def first_rows(uri: str, options: ReadOptions, most: int = ROWS_A_BATCH) -> list[dict[str, Any]]:
+    with silenced(), closing(named_rows(uri, options)) as rows:  # it is read again
+        return [row for _, row in itertools.islice(rows, most)]
+
+
 def _as_event_log(root: str, uri: str, options: ReadOptions) -> Table | None:
     """Judged by its first rows, since not every event has every field."""
     naming = Naming(options.columns, widely=True)
-    if parquet.is_parquet(uri):
-        batches = parquet.read_rows(uri, range(min(ROWS_A_BATCH, parquet.layout(uri)[1])))
-        rows = [row for batch in batches for row in batch.to_pylist()]
-    else:
-        with silenced(), closing(read_records(uri, naming, options.encoding)) as records:
-            first = itertools.islice(records, ROWS_A_BATCH)
-            rows = [dict(itertools.zip_longest(r.header, r.values or ())) for r in first]
+    rows = first_rows(uri, options)
     names = tuple(dict.fromkeys(name for row in rows for name in row))
     header, _ = flattened(names, [[row.get(name) for row in rows] for name in names])
     header = _with_partition(header, _partition(uri, root))
@@ -117,6 +129,11 @@ class TablePiece:
     def batches(self) -> Iterator[Batch]:
         naming = Naming(self.table.options.columns)
         return self._text(naming) if self.rows is None else self._parquet(self.rows, naming)
+
+    def named(self, header: Header, cells: list[Any]) -> dict[str, Any]:
+        """Columns that hold no objects, under our names."""
+        flat = replace(self, table=replace(self.table, is_flattened=False))
+        return flat._columns(header, cells, Naming(self.table.options.columns), "line 1")
 
     def _parquet(self, rows: range, naming: Naming) -> Iterator[Batch]:
         header = parquet.layout(self.uri)[0]

@@ -3,11 +3,13 @@
     input -> rows -> shards -> look up -> embed what is missing -> decisions
     -> for each shard: carry over, or describe and title; ask a writer; write -> refine queries
 
+With `--queries-only`, a click log has no shards, and goes from embedding straight to refining.
+
 Data goes through once. Workers do each stage, and only indexes and counts come back here.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -23,7 +25,7 @@ from groupcap.encoders.encoder import SIGLIP
 from groupcap.errors import InputError, RunError
 from groupcap.inputs.inputs import Input
 from groupcap.job.asking import Asker
-from groupcap.job.deciding import Decided, decide, read_decisions, settle_rulings
+from groupcap.job.deciding import decide, read_decisions, settle_rulings
 from groupcap.job.describing import Describer, Fallback
 from groupcap.job.finishing import Steps, doubtful_images, finish_shards, forecast, shard_inputs
 from groupcap.job.grouping import Groups, make_groups
@@ -34,7 +36,7 @@ from groupcap.job.planning import Planner
 from groupcap.job.previous import DELETED, Previous, match_previous, read_earlier
 from groupcap.job.refining import write_refinements
 from groupcap.job.sample import SAMPLE, sample_rows
-from groupcap.job.searching import check_log, list_searches, load_catalogue
+from groupcap.job.searching import Log, list_searches, open_log
 from groupcap.job.titling import AlbumStep, homes_of_large_owners
 from groupcap.job.writing import ShardWriter, Written, some_retitled, write_side_table, write_whole
 from groupcap.options import LEXICON, AlbumOptions, Refining, Resources, WriterOptions
@@ -45,9 +47,9 @@ from groupcap.results.nights import History
 from groupcap.results.published import Tally
 from groupcap.review.decisions import Decision, check_kept
 from groupcap.searches.rows import Refined
-from groupcap.storage.sorted_tables import SortedTable
+from groupcap.storage.sorted_tables import Run, SortedTable
 from groupcap.storage.staging import Staging
-from groupcap.store.lookup import FAILURES
+from groupcap.store.lookup import FAILURES, MENTIONS
 from groupcap.store.table import FeatureStore
 
 
@@ -110,11 +112,16 @@ def run_captioning(
     has_albums, output = source.kind == "albums", staging.folder if staging else None
     with open_job(source.size, options.store, options.resources, output) as job:
         with clock.stage("listing"):
-            products = load_catalogue(job, options.refining.catalogue, source.image_root)
+            is_log, catalogue = source.kind == "clicks", options.refining.catalogue
+            only_queries = options.refining.queries_only
+            log = open_log(job, source, catalogue, not only_queries) if is_log else None
+        if log is not None and only_queries:
+            return _only_queries(job, source, log, options, staging, clock, root, given, history)
+
+        with clock.stage("listing"):
             night = read_earlier(job, history, output if has_albums else None)
-            groups = make_groups(job, source, options.albums, False, night.captions)
-            if source.kind == "clicks":
-                check_log(job, groups, products)
+            rows, shown = (None, []) if log is None else (log.rows, log.mentions.runs)
+            groups = make_groups(job, source, options.albums, False, night.captions, rows)
 
         with clock.stage("comparing"):
             previous = match_previous(job, groups.ids, night, groups.unlisted)
@@ -122,7 +129,8 @@ def run_captioning(
             if history:
                 history.refuse_shrinking(source.uri, count, previous.groups, len(previous.deleted))
             said = read_decisions(job, root, given, previous, groups.has_one_owner)
-            images = Images(job, groups.mentions, options.store, options.policy, has_albums)
+            mentions = SortedTable(MENTIONS, groups.mentions.runs + shown)
+            images = Images(job, mentions, options.store, options.policy, has_albums)
 
         here = job.is_on_cluster and source.is_local
         asker = Asker(job, options.writer, options.policy, here) if options.writer.writer else None
@@ -139,7 +147,9 @@ def run_captioning(
             homes = homes_of_large_owners(job, groups.shards, images) if with_homes else {}
         planner = Planner(options.captioner if history else None, homes)
         inputs = partial(shard_inputs, groups, images, previous, decided)
-        figures = _figures(source, options, groups, images, count, decided)
+        figures = _figures(source, options, images, log, groups.skipped)
+        figures |= {"layout": groups.layout, "groups": count, "decided": len(decided.in_force)}
+        figures |= decided.reviews
         gone = SortedTable(DELETED) if source.kind == "clicks" else previous.deleted
         if not staging:
             described, new, sent = forecast(job, planner, inputs(), root if asker else None)
@@ -157,7 +167,7 @@ def run_captioning(
                 failures = SortedTable(FAILURES, failures.runs + more.runs)
             titling = options.style, homes, images.snapshot, root, options.writer.writer_model
             album_step = AlbumStep(*titling) if has_albums else None
-            own, is_log = _own_schema(source, groups, previous), source.kind == "clicks"
+            own = _own_schema(source, groups, previous)
             writer = ShardWriter(job.work, staging.uri, groups.sample, own, bool(history), is_log)
             steps = Steps(planner, describer, album_step, writer)
             written = finish_shards(job, steps, groups, inputs(), previous, asker)
@@ -172,23 +182,55 @@ def run_captioning(
                 write_photos(job, staging, groups.shards)
             if history:
                 write_side_table(job, staging, "_deleted", gone)
-            if is_log:
-                sure = [shard.sure_captions for shard in written]
-                searches = list_searches(job, groups.shards, sure, images), images.snapshot
-                window = history.window if history else None
-                rulings = settle_rulings(job, root, given)
-                refined = write_refinements(
-                    job,
-                    staging,
-                    options.refining,
-                    options.model,
-                    *searches,
-                    products,
-                    window,
-                    rulings,
-                )
-                figures |= refined.figures()
+            if log is not None:
+                pairs = zip(groups.shards, written, strict=False)
+                sure = {shard.number: each.sure_captions for shard, each in pairs}
+                figures |= _refine(job, log, options, staging, images, sure, root, given, history)
         return _outcome(figures, written, len(gone))
+
+
+def _only_queries(
+    job: Job,
+    source: Input,
+    log: Log,
+    options: Options,
+    staging: Staging | None,
+    clock: Stopwatch,
+    root: str,
+    given: Sequence[Decision],
+    history: History | None,
+) -> Outcome:
+    with clock.stage("comparing"):
+        if history:
+            history.refuse_shrinking(source.uri, len(log), 0, 0)
+        images = Images(job, log.mentions, options.store, options.policy)
+    if not staging:
+        return Outcome(_figures(source, options, images, log, log.skipped), 0, 0)
+    with clock.stage("embedding"):
+        images.embed_missing(job.is_on_cluster and source.is_local)
+    with clock.stage("publishing"):
+        write_side_table(job, staging, "_failures", images.failures, failure_rows)
+        refined = _refine(job, log, options, staging, images, {}, root, given, history)
+    return Outcome(_figures(source, options, images, log, log.skipped) | refined, 0, 0)
+
+
+def _refine(
+    job: Job,
+    log: Log,
+    options: Options,
+    staging: Staging,
+    images: Images,
+    captions: Mapping[int, Run],
+    root: str,
+    given: Sequence[Decision],
+    history: History | None,
+) -> dict[str, Any]:
+    """Write the refinements, and give their figures."""
+    known = list_searches(job, log, images, captions), images.snapshot, log.products
+    window, rulings = history.window if history else None, settle_rulings(job, root, given)
+    return write_refinements(
+        job, staging, options.refining, options.model, *known, window, rulings
+    ).figures()
 
 
 def _check_options(source: Input, options: Options, given: Sequence[Decision]) -> None:
@@ -205,7 +247,12 @@ def _check_options(source: Input, options: Options, given: Sequence[Decision]) -
         )
     if source.pieces and source.kind != "clicks" and options.refining.is_only_for_clicks:
         raise InputError(
-            f"--narrow, --catalogue and --window are for click logs; {source.uri} has {source.kind}"
+            "--narrow, --catalogue, --queries-only and --window are for click logs; "
+            f"{source.uri} has {source.kind}"
+        )
+    if options.refining.queries_only and options.model.kind != LEXICON:
+        raise InputError(
+            f"--queries-only needs a lexicon: {options.model.name} refines by its captions"
         )
 
 
@@ -239,7 +286,7 @@ def _with_fallback(
 
 
 def _figures(
-    source: Input, options: Options, groups: Groups, images: Images, count: int, decided: Decided
+    source: Input, options: Options, images: Images, log: Log | None, skipped: Counter[str]
 ) -> dict[str, Any]:
     """As they stand before anything is described."""
     return {
@@ -248,11 +295,11 @@ def _figures(
         "speed": options.store.encoder.speed,
         "model": options.model.name,
         "kind": source.kind,
-        "layout": groups.layout,
-        "skipped": dict(groups.skipped.most_common()),
-        "groups": count,
-        "decided": len(decided.in_force),
-        **decided.reviews,
+        "skipped": dict(skipped.most_common()),
+        **{"layout": None, "groups": 0, "decided": 0, "writer": {}},
+        "searches": 0 if log is None else len(log),
+        "unlisted": 0 if log is None else log.unlisted,
+        "queries_only": options.refining.queries_only,
         "fallback": {},
         **Refined().figures(),
         "failure_examples": images.failure_examples(),

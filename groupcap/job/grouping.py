@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from groupcap import sizes
 from groupcap.albums import owners
 from groupcap.albums import reading as albums
 from groupcap.albums.events import EarlierEvent, events_of, id_prefix
@@ -124,8 +123,11 @@ def make_groups(
     sampling: AlbumOptions,
     only_labelled: bool = False,
     earlier: SortedTable | None = None,
+    rows: Rows | None = None,
 ) -> Groups:
-    rows, grouping, ranges = _plan(job, source, sampling, only_labelled)
+    """`rows` are those of `source`, if it has been read."""
+    rows = rows or read_rows(job, source, sampling.one_owner)
+    grouping, ranges = _plan(job, source, rows, sampling, only_labelled)
     grouping = replace(grouping, earlier=earlier if sampling.events else None)
     made, lowest, skipped = [], list[bytes](), rows.skipped
     task = partial(_make_shard, job.work, grouping)
@@ -157,29 +159,26 @@ class LoadedGroups(NamedTuple):
 def load_groups(source: Input, sampling: AlbumOptions, only_labelled: bool = False) -> LoadedGroups:
     """The same groups as records in this process, for a caller that needs all of them at once."""
     with open_small_job() as job:
-        rows, grouping, ranges = _plan(job, source, sampling, only_labelled)
+        rows = read_rows(job, source, sampling.one_owner)
+        grouping, ranges = _plan(job, source, rows, sampling, only_labelled)
         groups = [group for each in ranges for group in grouping.groups(each.read(), rows.skipped)]
     return LoadedGroups(groups, rows.skipped, _layout(source, rows, grouping.one_owner))
 
 
 def _plan(
-    job: Job, source: Input, sampling: AlbumOptions, only_labelled: bool
-) -> tuple[Rows, Grouping, list[Range]]:
-    """Read the input, and cut its rows into a range for each shard."""
-    rows = read_rows(job, source, sampling.one_owner)
-    for column in ("album", "session", "image"):
-        if rows.skipped[f"no_{column}"] and not rows.names_an_image:
-            raise InputError(f"{source.uri} gives no groups: its column {column} is blank")
+    job: Job, source: Input, rows: Rows, sampling: AlbumOptions, only_labelled: bool
+) -> tuple[Grouping, list[Range]]:
+    """Cut the rows into a range for each shard."""
     one_owner = sampling.one_owner or (
         source.shape == PHOTO_FILES and _is_one_persons(rows, sampling.events)
     )
-    cuts = rows.table.cuts(sizes.rows_a_shard(len(rows.table)))
+    cuts = rows.cuts()
     if source.kind == "albums" and sampling.events:  # all of an owner's photos stay together
         cuts = sorted({albums.owner_prefix(key, one_owner) or key for key in cuts})
     elif source.kind == "albums":
         cuts = _between_owners(job, rows.table, cuts, one_owner)
     grouping = Grouping(source.shape, sampling, one_owner, rows.is_day_first, only_labelled)
-    return rows, grouping, list(rows.table.ranges(cuts))
+    return grouping, list(rows.table.ranges(cuts))
 
 
 def _is_one_persons(rows: Rows, events: bool) -> bool:

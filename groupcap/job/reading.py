@@ -1,8 +1,9 @@
 """Stage: pieces of the input -> sorted rows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -15,8 +16,6 @@ from groupcap.inputs import group_files
 from groupcap.inputs.batches import Batch
 from groupcap.inputs.columns import (
     ALBUMS,
-    CLICKS,
-    EVENTS,
     IMAGES,
     LONG_GROUPS,
     PHOTO_FILES,
@@ -25,11 +24,13 @@ from groupcap.inputs.columns import (
     Shape,
 )
 from groupcap.inputs.inputs import Input, Piece
+from groupcap.inputs.plain_csv import NotPlain, Span, in_spans
 from groupcap.inputs.rows import ROWS, Reading, TopFolder, by_group
 from groupcap.job.job import Job
 from groupcap.photos.address import image_table
-from groupcap.progress import Progress
+from groupcap.progress import Progress, log
 from groupcap.searches import sessions
+from groupcap.searches.catalogue import with_pictures
 from groupcap.storage.sorted_tables import Range, Run, SortedTable, WorkFolder
 from groupcap.store.lookup import MENTIONS, as_mentions
 from groupcap.summaries import hints_on
@@ -40,8 +41,6 @@ _ROWS_OF: dict[Shape, Callable[[Batch, Reading], pa.Table]] = {
     PHOTO_FILES: albums.folder_rows,
     ALBUMS: albums.table_rows,
     ROLLS: albums.roll_rows,
-    CLICKS: sessions.click_rows,
-    EVENTS: sessions.event_rows,
     WIDE_GROUPS: group_files.wide_rows,
     LONG_GROUPS: group_files.long_rows,
     IMAGES: group_files.image_rows,
@@ -57,17 +56,37 @@ class Rows:
     is_nested: bool  # a folder has photos two or more levels deep
     top_folders: dict[str, TopFolder]
     is_an_export: bool  # all of the folder is one
-    names_an_image: bool
+    user_columns: list[str]  # of a log
+
+    def cuts(self) -> list[str]:
+        """Between shards."""
+        return self.table.cuts(sizes.rows_a_shard(len(self.table)))
 
 
 def read_rows(job: Job, source: Input, one_owner: bool) -> Rows:
-    return _read(job, source, one_owner, ROWS, {})
+    if source.kind == "clicks":
+        return read_log(job, source)
+    return _read(job, source, ROWS, Reading(source.image_root, one_owner, 0))
+
+
+def read_log(
+    job: Job, source: Input, catalogue: SortedTable | None = None, keeps_columns: bool = True
+) -> Rows:
+    """With a `catalogue`, the log's products are ids, which get their pictures from it."""
+    first = Reading(source.image_root, False, 0, keeps_columns=keeps_columns)
+    first.by_product = catalogue is not None
+    try:
+        spans = replace(source, pieces=in_spans(source.pieces))
+        return _read(job, spans, sessions.LOG_ROWS, first, catalogue)
+    except NotPlain as found:
+        log.info(f"{found} is not plain CSV with a row on each line, so it is read more slowly")
+        return _read(job, source, sessions.LOG_ROWS, first, catalogue)
 
 
 def read_mentions(job: Job, source: Input) -> SortedTable:
     """Only the images, for a job that makes no groups."""
     if source.shape != PHOTO_FILES:
-        return _read(job, source, False, MENTIONS, {}).table
+        return _read(job, source, MENTIONS, Reading(source.image_root, False, 0)).table
     rows = read_rows(job, source, False).table  # a sidecar anywhere may withhold a photo
     ranges = list(rows.ranges(rows.cuts(sizes.rows_a_run(len(rows)))))
     task, numbers = partial(_folder_mentions, job.work), range(len(ranges))
@@ -87,25 +106,31 @@ def _folder_mentions(work: WorkFolder, number: int, rows: Range) -> Run:
 
 
 def _read(
-    job: Job, source: Input, one_owner: bool, schema: pa.Schema, apart: Mapping[str, str]
+    job: Job, source: Input, schema: pa.Schema, first: Reading, catalogue: SortedTable | None = None
 ) -> Rows:
+    """Each task starts with a copy of `first`."""
     rows_a_run = sizes.rows_a_run(source.size)
     bundles = list(_bundles(source.pieces, rows_a_run))
     readings = [
-        Reading(source.image_root, one_owner, number * POSITIONS_A_TASK, apart)
+        replace(deepcopy(first), position=number * POSITIONS_A_TASK)
         for number in range(len(bundles))
     ]
-    task = partial(_read_pieces, job.work, source.shape, schema, rows_a_run)
+    task = partial(_read_pieces, job.work, source.shape, schema, rows_a_run, catalogue)
     here, runs, notes = is_read_here(job, source), [], []
     with Progress("reading", None, "rows") as progress:
         for found, reading in job.workers.map(task, bundles, readings, here=here):
+            if isinstance(found, NotPlain):
+                raise found
             runs += found
             notes.append(reading)
             progress.advance(sum(run.rows for run in found))
     parts = {part for reading in notes for part in reading.parts}
-    if not apart and (apart := exports.told_apart(parts)):
-        return _read(job, source, one_owner, schema, apart)  # they were joined as if they were one
+    if not first.apart and (apart := exports.told_apart(parts)):  # they were joined as if one
+        return _read(job, source, schema, replace(first, apart=apart))
     skipped = sum((reading.skipped for reading in notes), Counter[str]())
+    for column in ("album", "session", "image", "product"):
+        if skipped[f"no_{column}"] and not any(reading.names_an_image for reading in notes):
+            raise InputError(f"{source.uri} gives no groups: its column {column} is blank")
     if source.shape == PHOTO_FILES and not any(reading.has_photos for reading in notes):
         others = ", ".join(f"{count:,} {kind}" for kind, count in skipped.items())
         problem = f"{source.uri} holds no photos" + f" (skipped: {others})" * bool(others)
@@ -121,7 +146,7 @@ def _read(
         is_nested=any(reading.is_nested for reading in notes),
         top_folders=top_folders,
         is_an_export=owners.are_one_export(top_folders, parts, source.uri),
-        names_an_image=any(reading.names_an_image for reading in notes),
+        user_columns=sessions.user_columns(sorted({n for r in notes for n in r.user_columns})),
     )
 
 
@@ -143,25 +168,34 @@ def _read_pieces(
     shape: Shape,
     schema: pa.Schema,
     rows_a_run: int,
+    catalogue: SortedTable | None,
     pieces: list[Piece],
     reading: Reading,
-) -> tuple[list[Run], Reading]:
+) -> tuple[list[Run] | NotPlain, Reading]:
     runs: list[Run] = []
     held: list[pa.Table] = []
 
     def save() -> None:
         if any(map(len, held)):
-            runs.append(work.save(pa.concat_tables(held, promote_options="default")))
+            rows = pa.concat_tables(held, promote_options="default")
+            runs.append(work.save(with_pictures(rows, catalogue) if catalogue else rows))
         held.clear()
 
-    for batch in (batch for piece in pieces for batch in piece.batches()):
-        rows = _ROWS_OF[shape](batch, reading)
-        reading.names_an_image |= rows["key"].null_count < len(rows)
-        if schema == MENTIONS:
-            rows = as_mentions(rows.filter(rows["key"].is_valid()), reading.position)
-        reading.position += max(len(batch), len(rows))
-        held.append(rows)
-        if sum(map(len, held)) >= rows_a_run:
-            save()
+    rows_of = partial(sessions.log_rows, shape) if shape.kind == "clicks" else _ROWS_OF[shape]
+    for piece in pieces:
+        try:
+            for batch in piece.batches():
+                rows = rows_of(batch, reading)
+                reading.names_an_image |= rows["key"].null_count < len(rows)
+                if schema == MENTIONS:
+                    rows = as_mentions(rows.filter(rows["key"].is_valid()), reading.position)
+                reading.position += max(len(batch), len(rows))
+                held.append(rows)
+                if sum(map(len, held)) >= rows_a_run:
+                    save()
+        except (InputError, NotPlain):
+            if isinstance(piece, Span):  # only the careful reader knows the line
+                return NotPlain(piece.whole.uri), reading
+            raise
     save()
     return runs, reading

@@ -27,6 +27,7 @@ from groupcap.redaction import redacted
 from groupcap.results.nights import Night
 from groupcap.results.published import read_side_file
 from groupcap.searches.candidates import Vocabulary
+from groupcap.searches.catalogue import listed
 from groupcap.searches.intents import Floats
 from groupcap.searches.ordinary import Ordinary
 from groupcap.searches.pools import Pool, pooled
@@ -161,8 +162,8 @@ def _in_order(results: Range) -> pa.Table:
 
 
 def _pools(searches: pa.Table, results: pa.Table, names_users: bool) -> Iterator[Pool]:
-    named = results.select(["result", "name", "address"]).to_pydict().values()
-    images = {result: names for result, *names in zip(*named, strict=True)}
+    named = results.select(["result", "name", "address", "key"]).to_pydict().values()
+    facts = {result: others for result, *others in zip(*named, strict=True)}
     queries = searches["query"].unique()
     keys = pa.array(map(key_of, queries.to_pylist()), _TEXT)
     searches = searches.append_column("key", keys.take(pc.index_in(searches["query"], queries)))
@@ -170,7 +171,11 @@ def _pools(searches: pa.Table, results: pa.Table, names_users: bool) -> Iterator
     rows = (row for batch in ordered.to_batches(1024) for row in batch.to_pylist())
     for key, some in itertools.groupby(rows, itemgetter("key")):
         pool = pooled(key, list(some), names_users)
-        pool.images = {result: images[result] for result in sorted(pool.expected)}
+        for result in sorted(pool.expected):
+            name, address, picture = facts[result]
+            pool.images[result] = [name, address] if picture else [name]
+            if picture and picture != result:
+                pool.pictures[result] = picture
         yield pool
 
 
@@ -181,7 +186,8 @@ def _with_shelves(
     for pool in sorted(pools, key=lambda pool: (family_of(pool.key), pool.key)):
         families.setdefault(family_of(pool.key), []).append(pool)
     images = {r: n for each in families.values() for pool in each for r, n in pool.images.items()}
-    row_of = _rows_in_store(images, tonight, shared.snapshot)
+    keys = {r: k for each in families.values() for pool in each for r, k in pool.pictures.items()}
+    row_of = _rows_in_store({r: keys.get(r, r) for r in images}, tonight, shared.snapshot)
     texts, appeals = _texts(images, shared.products), _appeals(images, appeal)
     for block in _blocks(families.values()):
         used = sorted({r for each in block for pool in each for r in pool.images} & row_of.keys())
@@ -190,26 +196,26 @@ def _with_shelves(
         yield from ((family, shelf) for family in block)
 
 
-def _rows_in_store(
-    results: Collection[str], tonight: pa.Table, snapshot: Snapshot
-) -> dict[str, int]:
-    """An image that only earlier nights showed is looked up by its key."""
-    row_of = dict(zip(tonight["result"].to_pylist(), tonight["row"].to_pylist(), strict=True))
-    if others := [result for result in results if result not in row_of]:
-        found = snapshot.outcomes_of(pa.array(others, _TEXT))
+def _rows_in_store(keys: Mapping[str, str], tonight: pa.Table, store: Snapshot) -> dict[str, int]:
+    """`keys` has each result's. One that only earlier nights showed is looked up by it."""
+    rows = dict(zip(tonight["result"].to_pylist(), tonight["row"].to_pylist(), strict=True))
+    if others := {result: key for result, key in keys.items() if result not in rows}:
+        found = store.outcomes_of(pa.array(set(others.values()), _TEXT))
         found = found.filter(found["reason"].is_null()).sort_by([("row", "descending")])
-        row_of |= zip(found["key"].to_pylist(), found["row"].to_pylist(), strict=True)
-    return row_of
+        by_key = dict(zip(found["key"].to_pylist(), found["row"].to_pylist(), strict=True))
+        rows |= {result: by_key.get(key) for result, key in others.items()}
+    return {result: row for result, row in rows.items() if row is not None}
 
 
 def _texts(images: Mapping[str, Sequence[str]], catalogue: SortedTable) -> dict[str, Texts]:
-    """Of the results that the catalogue has, under their address or their name."""
-    wanted = pa.array({name for names in images.values() for name in names}, _TEXT)
-    listed = {}
-    for table in catalogue.tables():
-        for row in table.filter(pc.is_in(table["image"], wanted)).to_pylist():
-            listed[row["image"]] = dict(row["texts"])
-    return {r: listed[name] for r, names in images.items() for name in names if name in listed}
+    """Of the results that the catalogue has: under their id, or else their address or name."""
+    wanted = pa.array({*images, *(name for names in images.values() for name in names)}, _TEXT)
+    by_id, by_image = dict[str, Texts](), dict[str, Texts]()
+    for row in listed(catalogue, wanted, "product", "name", "stored").to_pylist():
+        by_id.setdefault(row["product"], texts := dict(row["texts"]))
+        by_image[row["name"]] = by_image[row["stored"]] = texts
+    found = {r: by_image[name] for r, names in images.items() for name in names if name in by_image}
+    return found | {result: by_id[result] for result in images if result in by_id}
 
 
 def _appeals(results: Collection[str], appeal: SortedTable) -> dict[str, Floats]:

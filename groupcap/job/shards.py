@@ -37,8 +37,6 @@ GROUPS = pa.schema(
         QUERY: pa.string(),
         SIBLINGS: pa.string(),
         **{field.name: field.type for field in ALBUM_FACTS},  # null but for albums
-        "user": pa.string(),  # this and the next are null but for searches
-        "positions": pa.list_(pa.int16()),
     }
 )
 
@@ -77,8 +75,6 @@ def as_tables(groups: Sequence[Group], number: int) -> tuple[pa.Table, pa.Table]
             [group.album and group.album[number] for group in groups]
             for number in range(len(AlbumFacts._fields))
         ),
-        [group.search and group.search.user for group in groups],
-        [group.search and group.search.positions for group in groups],
     ]
     return pa.table(columns, schema=GROUPS), as_mentions(image_table(list(images)), first)
 

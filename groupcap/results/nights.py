@@ -104,7 +104,8 @@ def published(prefix: str, date: str) -> Night | None:
     if not (found := Published(folder_of(prefix, date))).is_whole():
         return None
     summary = found.summary()
-    return Night(found.folder, date, summary.get("kind"), summary.get("groups", 0))
+    groups = summary.get("groups") or summary.get("searches", 0)
+    return Night(found.folder, date, summary.get("kind"), groups)
 
 
 def partition_name(column: str) -> str:

@@ -25,7 +25,10 @@ class Search(NamedTuple):
 
 @dataclass
 class Pool:
-    """Results go by their product's id, or else by their image's key in the store."""
+    """Results go by their product's id, or else by their image's key in the store.
+
+    In `images`, a product with no picture has only its id.
+    """
 
     key: str
     spellings: set[str] = field(default_factory=set)
@@ -33,12 +36,14 @@ class Pool:
     expected: dict[str, float] = field(default_factory=dict)  # clicks, by position alone
     showings: dict[str, int] = field(default_factory=dict)
     images: dict[str, Sequence[str]] = field(default_factory=dict)  # each one's name and address
+    pictures: dict[str, str] = field(default_factory=dict)  # each product's key in the store
 
     def add(self, other: "Pool") -> None:
         """Another day's, or another spelling's."""
         self.spellings |= other.spellings
         self.searches += other.searches
         self.images = other.images | self.images
+        self.pictures = other.pictures | self.pictures
         for image, clicks in other.expected.items():
             self.expected[image] = self.expected.get(image, 0) + clicks
         for image, count in other.showings.items():

@@ -6,24 +6,39 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from groupcap import limits
-from groupcap.groups import Group, SearchFacts
+from groupcap.groups import Group
 from groupcap.inputs import cells
 from groupcap.inputs.batches import Batch
 from groupcap.inputs.cells import LongQuery, query_in
-from groupcap.inputs.columns import folded
-from groupcap.inputs.rows import IMAGE_COLUMNS, GroupRows, Reading, make_rows, own_columns, sort_key
-from groupcap.photos.address import ImageRef
+from groupcap.inputs.columns import Shape, folded
+from groupcap.inputs.rows import (
+    IMAGE_COLUMNS,
+    ROWS,
+    GroupRows,
+    Reading,
+    own_columns,
+    with_own_columns,
+)
 
+_TEXT, _NUMBER = pa.string(), pa.int32()
+# A product's image is filled in from the catalogue. A user starts with the rank of its column.
+LOG_ROWS = pa.schema(
+    [*ROWS, ("product", _TEXT), ("user", _TEXT), ("position", _NUMBER), ("page", _NUMBER)]
+)
+RANK_DIGITS = 3
 LAST_POSITION = 200  # later ones count as this
 
 # The likeliest first. They are compared without case or punctuation, and stay the user's own.
 _POSITIONS = ("position", "rank", "ordinal", "pos", "resultposition", "resultrank", "slot")
+_PAGES = ("page", "pagenumber", "pagenum", "pageno", "pageindex", "resultpage", "resultspage")
 _WHOSE_IDS = """user customer shopper member buyer person visitor client userpseudo anonymous anon
     anonymoususer distinct guest domainuser fullvisitor device browser cookie install installation
     account profile"""  # people before their devices; an account may be a whole firm's
@@ -35,17 +50,42 @@ _USERS = (
 )
 
 
-def click_rows(batch: Batch, reading: Reading) -> pa.Table:
-    """For a log with a column `clicked`."""
-    return _rows(batch, "clicked", reading)
+def log_rows(shape: Shape, batch: Batch, reading: Reading) -> pa.Table:
+    """Sorted by query first, since a query's sessions share images, which are then read once.
 
-
-def event_rows(batch: Batch, reading: Reading) -> pa.Table:
-    """For a log whose impressions and clicks are separate rows."""
-    clicks = batch.read("event", event_is_click)
-    reading.skipped.update(["other_event"] * clicks.count(None))
-    batch = Batch(batch.uri, batch.columns | {"event": clicks}, batch.places)
-    return _rows(batch.where([each is not None for each in clicks]), "event", reading)
+    A row with no result is kept, bare, so that a search with nothing else is counted too.
+    """
+    *_, result, clicked = shape.required
+    if clicked == "event":  # impressions and clicks are separate rows
+        is_known = batch.array("event", event_is_click, pa.bool_()).is_valid()
+        batch = _only(batch, is_known, reading, "other_event")
+    if result == "product" and not reading.by_product:
+        columns, result = dict(batch.columns), "image"
+        columns["image"] = columns.pop("product", [None] * len(batch))
+        batch = replace(batch, columns=columns)
+    has_session = batch.array("session_id", id_or_none, _TEXT).is_valid()
+    batch = _only(batch, has_session, reading, "no_session")
+    names = batch.array(result, cells.text if result == "image" else id_or_none, _TEXT)
+    shown = _only(batch, names.is_valid(), reading, f"no_{result}")
+    reading.names_an_image |= bool(len(shown))
+    if result == "image":
+        rows = shown.image_columns(reading.image_root)
+    else:
+        rows = pa.table({"product": names.drop_null()})
+    meaning = event_is_click if clicked == "event" else was_clicked
+    rows = rows.append_column("is_target", shown.array(clicked, meaning, pa.bool_()))
+    rows = rows.append_column("sort_key", _searches(shown))
+    rows = rows.append_column("user", _users(shown, reading))
+    for name, usual in (("position", _POSITIONS), ("page", _PAGES)):
+        found = (shown.array(each, _whole, _NUMBER) for each in _named(tuple(shown.columns), usual))
+        rows = rows.append_column(name, pc.coalesce(*found, pa.nulls(len(shown), _NUMBER)))
+    if reading.keeps_columns:
+        but = (clicked, result, *IMAGE_COLUMNS)
+        rows = with_own_columns(rows, own_columns(shown, but, blank=("session_id", "query")))
+    parts = [LOG_ROWS.empty_table(), rows]
+    if names.null_count:
+        parts.append(pa.table({"sort_key": _searches(batch.where(names.is_null()))}))
+    return pa.concat_tables(parts, promote_options="default")
 
 
 def click_groups(searches: Iterable[GroupRows], skipped: Counter[str]) -> Iterator[Group]:
@@ -54,69 +94,54 @@ def click_groups(searches: Iterable[GroupRows], skipped: Counter[str]) -> Iterat
         query, session = json.loads(rows.sort_key)
         shown = sorted(filter(None, set(rows.images)))
         clicked = {image for image, flag in zip(rows.images, rows.is_target, strict=True) if flag}
-        if len(shown) > limits.GROUP_IMAGES:  # one crawler must not stop the job
-            skipped["too_many_images"] += 1
-        elif query == TOO_LONG:
-            skipped["long_query"] += 1
-        elif not query or not clicked:
-            skipped["no_click" if query else "no_query"] += 1
+        if reason := why_skipped(query, len(shown), len(clicked)):
+            skipped[reason] += 1
         else:
             columns = rows.agreed_columns() | {"session_id": session, "query": query}
-            group_id = f"{session.replace('%', '%25').replace('/', '%2F')}/{query}"
-            group = Group.of(group_id, filter(clicked.__contains__, shown), shown, columns, query)
-            positions = _positions(rows, [*group.targets, *group.references])
-            yield group._replace(search=SearchFacts(_user(rows), positions))
+            targets = filter(clicked.__contains__, shown)
+            yield Group.of(search_id(query, session), targets, shown, columns, query)
 
 
-def _rows(batch: Batch, clicked: str, reading: Reading) -> pa.Table:
-    """Sorted by query first, since a query's sessions share images, which are then read once.
-
-    A row with no image is kept, bare, so that a search with nothing else is counted too.
-    """
-    before, batch = len(batch), batch.where(batch.read("session_id", id_or_none))
-    reading.skipped.update(["no_session"] * (before - len(batch)))
-    names = batch.read("image", cells.text)
-    shown, blank = batch.where(names), batch.where([not name for name in names])
-    reading.skipped.update(["no_image"] * len(blank))
-    rows = make_rows(
-        _searches(shown),
-        shown.images(reading.image_root),
-        own_columns(shown, but=(clicked, *IMAGE_COLUMNS), blank=("session_id", "query")),
-        shown.read(clicked, was_clicked),
-    )
-    bare = make_rows(_searches(blank), [None] * len(blank), {})
-    return pa.concat_tables([rows, bare], promote_options="default")
+def why_skipped(query: str, shown: int, clicks: int) -> str | None:
+    if shown > limits.GROUP_IMAGES:  # one crawler must not stop the job
+        return "too_many_images"
+    if query == TOO_LONG:
+        return "long_query"
+    return "no_query" if not query else None if clicks else "no_click"
 
 
-def _searches(batch: Batch) -> list[str]:
-    sessions = batch.read("session_id", cells.required_identifier)
-    queries = batch.read("query", query_or_none)
-    key_of = lru_cache(None)(sort_key)
-    return [key_of(query or "", session) for query, session in zip(queries, sessions, strict=True)]
+def search_id(query: str, session: str) -> str:
+    return f"{session.replace('%', '%25').replace('/', '%2F')}/{query}"
 
 
 def user_columns(columns: Iterable[str]) -> list[str]:
     """A search's user is in the first of these that it fills."""
-    return _named(tuple(columns), _USERS)
+    return list(_named(tuple(columns), _USERS))
 
 
-def _user(rows: GroupRows) -> str | None:
-    for name in user_columns(rows.columns):
-        users = {str(cell).strip().removesuffix(".0") for cell in rows.columns[name] if cell != ""}
-        if named := sorted(user for user in users if not is_null(user)):
-            return named[0]
-    return None
+def _only(batch: Batch, kept: pa.BooleanArray, reading: Reading, reason: str) -> Batch:
+    if kept.false_count:
+        reading.skipped[reason] += kept.false_count
+    return batch.where(kept)
 
 
-def _positions(rows: GroupRows, images: Sequence[ImageRef]) -> list[int | None] | None:
-    """Each image's highest place in the results, if the log has positions."""
-    for name in _named(tuple(rows.columns), _POSITIONS)[:1]:
-        places: dict[str, int] = {}
-        for image, cell in zip(rows.images, rows.columns[name], strict=True):
-            if image and (place := cell if type(cell) is int else _whole(cell)) is not None:
-                places[image.key] = max(0, min(place, places.get(image.key, LAST_POSITION)))
-        return [places.get(image.key) for image in images]
-    return None
+def _searches(batch: Batch) -> pa.Array:
+    """Each row's `sort_key`, of its query and its session."""
+    queries = batch.array("query", lambda cell: json.dumps(query_or_none(cell) or ""), _TEXT)
+    sessions = batch.array("session_id", lambda cell: json.dumps(cells.text(cell)), _TEXT)
+    return pc.binary_join_element_wise("[", queries, ", ", sessions, "]", "")
+
+
+def _users(batch: Batch, reading: Reading) -> pa.Array:
+    ranks = _named(tuple(batch.columns), _USERS)
+    reading.user_columns.update(ranks)
+    found = (batch.array(name, partial(_user, rank), _TEXT) for name, rank in ranks.items())
+    return pc.coalesce(*found, pa.nulls(len(batch), _TEXT))
+
+
+def _user(rank: int, cell: Any) -> str | None:
+    user = str(cell).strip().removesuffix(".0")
+    return f"{rank:0{RANK_DIGITS}}{user}" if user and not is_null(user) else None
 
 
 def _whole(cell: Any) -> int | None:
@@ -125,8 +150,11 @@ def _whole(cell: Any) -> int | None:
 
 
 @lru_cache(64)
-def _named(columns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """A nested field goes by its whole path or by its last parts: `context.device.id`."""
+def _named(columns: Sequence[str], names: Sequence[str]) -> dict[str, int]:
+    """The columns that have such a name, the likeliest first, each with the rank of its name.
+
+    A nested field goes by its whole path or by its last parts: `context.device.id`.
+    """
     plain = {
         column: {
             folded("".join(column.split(".")[start:])).removeprefix("hashed")
@@ -134,7 +162,10 @@ def _named(columns: Sequence[str], names: Sequence[str]) -> list[str]:
         }
         for column in columns
     }
-    return list(dict.fromkeys(c for name in names for c in columns if name in plain[c]))
+    ranks: dict[str, int] = {}
+    for rank, name in enumerate(names):
+        ranks |= {c: rank for c in columns if name in plain[c] and c not in ranks}
+    return ranks
 
 
 # ---- What a cell of a click log says of a row: shown, clicked, or neither.

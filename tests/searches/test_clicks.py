@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 from support.albums import stocked_groups
 from support.nights import rows_by_id
-from support.reading import GroupsIn
+from support.reading import GroupsIn, searches_in
 from support.samples import write_jsonl
 from support.sharding import cut_finely
 
@@ -116,7 +116,8 @@ def test_logs_of_events_and_nested_fields(row, suffix, tmp_path):
 def test_ubi_gives_users_and_positions_whatever_its_first_event(tmp_path):
     rows = [{"action_name": "page_exit", "session_id": "1"}, *(ubi(*event) for event in EVENTS)]
     source = GroupsIn(write_jsonl(tmp_path / "ubi.jsonl", rows))
-    assert (source[0].search, source.skipped) == (("ann", [1, 2]), {"other_event": 2})
+    assert source.skipped == {"other_event": 2}
+    assert searches_in(tmp_path / "ubi.jsonl") == {"1/hat": ("ann", [("a", 1, 1), ("b", 0, 2)])}
 
 
 @pytest.mark.parametrize(
@@ -131,7 +132,7 @@ def test_ubi_gives_users_and_positions_whatever_its_first_event(tmp_path):
 )
 def test_a_user_is_a_person_or_else_a_device(columns, user, tmp_path):
     row = {"session_id": 1, "query": "hat", "image": "a", "event": "click"}
-    assert GroupsIn(write_jsonl(tmp_path / "log.jsonl", [row | columns]))[0].search.user == user
+    assert searches_in(write_jsonl(tmp_path / "log.jsonl", [row | columns]))["1/hat"][0] == user
 
 
 @pytest.mark.parametrize("is_cut", [False, True])

@@ -295,6 +295,80 @@ def test_a_wrong_catalogue_is_refused_before_any_image_is_read(web, tmp_path):
     assert not web.requests
 
 
+def by_id(rows):
+    return [
+        {name: cell for name, cell in row.items() if name != "image"} | {"sku": row["image"][:-4]}
+        for row in rows
+    ]
+
+
+def products(path, pictured=SHIRTS, listed=SHIRTS):
+    rows = [
+        {"id": number, "SKU": name[:-4], "image": name * (name in pictured)}
+        | {"Brand": "Acme" if "green" in name else "Borel " + "xyz"[int(name[-5])] * 3}
+        for number, name in enumerate(listed)
+    ]
+    return write_log(path, rows)
+
+
+def test_ids_and_queries_only_give_the_same_refinements(shop, tmp_path, monkeypatch):
+    log = [*searches("t-shirt", ["red"]), *searches("green shirt", ["green"])]
+    log = [{"User ID": row["session_id"]} | row for row in log]
+    options = shop | {"catalogue": products(tmp_path / "products.csv"), "out": tmp_path / "out"}
+
+    def run(rows, **more):
+        summary = groupcap.caption(write_log(tmp_path / "log.csv", rows), **options, **more)
+        found = side_table(summary.out, "_queries")
+        return summary, [row | {"examples": set(row["examples"])} for row in found]
+
+    whole, expected = run(log)
+    assert {row["suggestion"] for row in expected} == {"red t-shirt", "green acme shirt"}
+    assert run(by_id(log))[1] == expected
+    cut_finely(monkeypatch)
+    summary, found = run(by_id(log), queries_only=True)
+    assert found == expected
+    assert (summary.groups, summary.searches, summary.skipped) == (0, whole.groups, whole.skipped)
+    assert not list((tmp_path / "out").glob("*.parquet"))
+
+
+@pytest.mark.parametrize("queries_only", [False, True])
+def test_a_product_needs_no_picture_and_may_share_one(shop, tmp_path, queries_only):
+    pictured, listed = [n for n in SHIRTS if "green" not in n], SHIRTS[1:]
+    catalogue = products(tmp_path / "products.csv", pictured, listed)
+    catalogue.write_text(catalogue.read_text().replace("blue-1.jpg", "blue-2.jpg"))
+    log = write_log(tmp_path / "log.csv", by_id(searches("shirt", ["green"])))
+    summary = groupcap.caption(log, catalogue=catalogue, queries_only=queries_only, **shop)
+    (row,) = side_table(summary.out, "_queries")
+    assert (row["suggestion"], row["facets"]) == ("acme shirt", {"Brand": "Acme"})
+    assert set(row["examples"]) == {"green-0", "green-1", "green-2"}
+    assert (summary.unlisted, summary.images, summary.failed) == (1, len(pictured) - 2, 0)
+    assert "Not in the catalogue: 1 product\n" in str(summary)
+
+
+def test_a_log_of_ids_needs_a_catalogue_of_them(shop, tmp_path):
+    log = write_log(tmp_path / "log.csv", by_id(searches("shirt", ["red"], 3)))
+    for row, message in [
+        (None, r"names products by id, such as 'blue-0'\. Add --catalogue"),
+        ({"image": SHIRTS[0]}, "has no column product_id"),
+        ({"sku": "7"}, "none of the log's products: it has '7', and the log has 'blue-0'"),
+    ]:
+        catalogue = row and write_log(tmp_path / "products.csv", [row])
+        with pytest.raises(InputError, match=message):
+            groupcap.caption(log, catalogue=catalogue, **shop)
+
+
+def test_a_window_knows_products_that_only_earlier_nights_showed(shop, tmp_path):
+    options = shop | {"out": tmp_path / "out", "window": 2, "queries_only": True}
+    options["catalogue"] = products(tmp_path / "products.csv")
+    first = [*searches("t-shirt", ["red"]), *searches("green shirt", ["green"])]
+    for day, rows in enumerate([first, searches("top", [None], 9, SHIRTS[:1])], 1):
+        log = write_log(tmp_path / "log.csv", by_id(rows))
+        assert by_query(groupcap.nightly(log, date=f"2026-03-0{day}", **options).out) == {
+            "t-shirt": ["red t-shirt"],
+            "green shirt": ["green acme shirt"],
+        }
+
+
 def test_a_window_pools_days_without_their_logs(shop, folder, tmp_path):
     def night(day, **options):
         options |= {"date": f"2026-03-0{day}", "out": folder, "min_sessions": 12}
