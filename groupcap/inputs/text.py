@@ -86,6 +86,10 @@ def too_long(name: str, line: int) -> InputError:
 
 def _encoding_of(file: Any) -> str:
     """chardet reads only 200 kB and would miss a later accent, so it is shown the first one."""
+    start = 0
+    while (block := file.read(_PIECE)) and block.isascii() and 0 not in block:
+        start = file.tell() - len(block) + block.rfind(b"\n") + 1
+    file.seek(start if block else file.tell())
     lines = iter(lambda: file.readline(_PIECE), b"")
     sample = next((line + file.read(256) for line in lines if not line.isascii() or 0 in line), b"")
     file.seek(0)

@@ -49,6 +49,8 @@ _RESULTS_A_BLOCK = 16_384  # whose features are in memory at once
 
 Family = list[Pool]  # one for each key
 
+_vocabularies: dict[str, Vocabulary] = {}  # a worker keeps the last model's, by its digest
+
 
 @dataclass(frozen=True)
 class _Shared:
@@ -229,7 +231,10 @@ def _appeals(results: Collection[str], appeal: SortedTable) -> dict[str, Floats]
 
 def refiner_of(model: Model, options: Refining) -> Refiner:
     captioner = loaded(model)
-    vocabulary = Vocabulary(captioner) if isinstance(captioner, LexiconCaptioner) else None
+    if isinstance(captioner, LexiconCaptioner) and model.digest not in _vocabularies:
+        _vocabularies.clear()
+        _vocabularies[model.digest] = Vocabulary(captioner)
+    vocabulary = _vocabularies.get(model.digest)
     return Refiner(options, captioner.barred, vocabulary, Ordinary(captioner.subjects))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple, Self
 
@@ -40,12 +41,16 @@ class Query(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> Self:
-        words = text.split()
-        head = Phrase.split(_SIZE.sub("", text.lower()))._replace(after="").text.split()
-        while len(head) > 1 and _is_trailing(head[-1]):
-            head.pop()
-        lead = len(list(takewhile(LEADING.__contains__, map(_letters, head[:-1]))))
-        return cls(words[:lead], words[lead : len(head)], words[len(head) :])
+        words, (lead, end) = text.split(), _bounds_of_thing(text)
+        return cls(words[:lead], words[lead:end], words[end:])
+
+
+@lru_cache(1024)
+def _bounds_of_thing(text: str) -> tuple[int, int]:
+    head = Phrase.split(_SIZE.sub("", text.lower()))._replace(after="").text.split()
+    while len(head) > 1 and _is_trailing(head[-1]):
+        head.pop()
+    return len(list(takewhile(LEADING.__contains__, map(_letters, head[:-1])))), len(head)
 
 
 def refined(text: str, additions: Sequence[Addition]) -> str:

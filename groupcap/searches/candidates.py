@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,7 @@ class Vocabulary:
         for number, topic in enumerate(self._topics.topics):
             self._children[topic.parent].append(number)
         self._meanings = lru_cache(256)(self._meanings_of)
+        self._narrower = lru_cache(256)(self._narrower_than)
 
     def candidates(self, query: str, photos: Floats) -> list[tuple[Addition, Floats]] | None:
         """None unless the query is English for what the results show. "Hose" may be German."""
@@ -129,7 +130,7 @@ class Vocabulary:
             )
         return choices
 
-    def _narrower(self, query: str, top: int) -> list[Alternatives]:
+    def _narrower_than(self, query: str, top: int) -> list[Alternatives]:
         """The everyday names below the query's: "beagle" for "dog". Never another name for it."""
         below, waiting = [], list(self._children[top])
         while waiting and top not in (PEOPLE, NONE):
@@ -155,6 +156,7 @@ class Vocabulary:
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
+@cache
 def _attributes(noun: str) -> list[Alternatives]:
     return [
         Alternatives(

@@ -83,15 +83,19 @@ def test_a_photo_service(follow, prefix):
 
 def test_a_search_team(follow, tmp_path):
     images = shop(tmp_path, 2)
+    products = [(f"SKU{number}", image) for number, image in enumerate(images)]
+    write_csv(tmp_path / "products.csv", ("product_id", "image"), *products)
     rows = [
-        (session, "ball", image, 1 + (session + number) % len(images), int("blue" in image))
+        (session, "ball", sku, 1 + (session + number) % len(images), int("blue" in image))
         for session in range(24)
-        for number, image in enumerate(images)
+        for number, (sku, image) in enumerate(products)
     ]
-    write_csv(
-        tmp_path / "clicks.csv", ("session_id", "query", "image", "position", "clicked"), *rows
-    )
-    assert re.search(r"ball +│ +1 │ blue ball", follow("search-team"))
+    header = ("session_id", "query", "product_id", "position", "clicked")
+    write_csv(tmp_path / "clicks.csv", header, *rows)
+    until_ctrl_c = "timeout --preserve-status -s INT 10 groupcap review suggestions --no-browser\n"
+    printed = follow("search-team", **{"groupcap review suggestions\n": until_ctrl_c})
+    assert "http://127.0.0.1:" in printed
+    assert re.search(r"ball +│ +1 │ blue ball", printed)
 
 
 def test_an_ml_engineer(follow, tmp_path):
