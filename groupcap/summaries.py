@@ -290,14 +290,18 @@ class NightlySummary(CaptionSummary):
                 f"{changes} ({self.captioned:,} captioned, {self.carried_over:,} carried over)",
                 *("  {group_id}: {old} -> {new}".format(**row) for row in self.example_changes[:5]),
             )
+        groups = (
+            f"{counted(self.groups, 'groups')}: {self.captioned:,} to caption, "
+            f"{self.carried_over:,} to carry over"
+        )
+        made = "refinements" if self.queries_only else "captions"
         return _lines(
             f"{counted(self.images, 'images')}: {self.embedded:,} to embed, "
             f"{self.cached:,} cached, {self.failed:,} known to fail",
-            f"{counted(self.groups, 'groups')}: {self.captioned:,} to caption, "
-            f"{self.carried_over:,} to carry over",
-            changes,
+            *[f"Searches with a click: {self.searches:,}"] * (self.kind == "clicks"),
+            *[groups, changes] * (not self.queries_only),
             *([_TO_SEND.format(**self.writer)] if self.writer else []),
-            f"Dry run: captions by {self.model} would go to {self.out}",
+            f"Dry run: {made} by {self.model} would go to {self.out}",
             *(["Fewer are embedded if some prove to be copies"] * bool(self.embedded)),
         )
 
