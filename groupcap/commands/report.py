@@ -1,4 +1,4 @@
-"""Published captions, and their photos -> one HTML page beside them."""
+"""Published captions or refinements, and their photos -> one HTML page beside them."""
 
 from collections import Counter
 
@@ -7,10 +7,11 @@ from groupcap.options import ReportOptions
 from groupcap.photos.failures import ImageError
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Stopwatch
-from groupcap.review.contents import read_contents, read_queries
+from groupcap.review import decisions, page
+from groupcap.review.contents import read_contents
 from groupcap.review.outputs import Output
-from groupcap.review.page import mailed, photos_wanted
 from groupcap.review.paths import Paths
+from groupcap.review.refinements import Refinements
 from groupcap.review.thumbnails import thumbnails
 from groupcap.storage import files
 from groupcap.summaries import ReportSummary
@@ -22,21 +23,30 @@ def report(options: ReportOptions) -> ReportSummary:
     clock, policy = Stopwatch(), ReadPolicy.of(options)
     output = Output.find(files.absolute(options.folder))
     policy.for_output(output.published.folder)
-    overview, cards = read_contents(output, options.max_groups)
-    queries = read_queries(output.published, options.max_groups)
-    photos = thumbnails(photos_wanted(cards, queries), policy)
-    used = (image["address"] for card in cards for image in card.targets + card.references)
-    paths = Paths.of([*photos, *used])
-    page = mailed(output, overview, cards, queries, photos, paths).encode()
-    files.write(out := f"{output.published.folder}/_report.html", page)
+    if output.kind == "clicks":
+        items = Refinements(output, [*decisions.read_files(decisions.decision_files(output.root))])
+        rulings = {id: items.ruling(id) for id in items.evidence.offers}
+        open_first = sorted(items.evidence.offers.values(), key=lambda o: bool(rulings[o.id]))
+        offers = open_first[: options.max_groups]
+        photos = thumbnails(page.sides_of(a for o in offers for a in o.pictures.values()), policy)
+        text = page.mailed_queries(output, items.evidence, offers, rulings, photos)
+        noun, root, total, shown = "refinements", None, len(rulings), len(offers)
+    else:
+        overview, cards = read_contents(output, options.max_groups)
+        photos = thumbnails(page.photos_wanted(cards), policy)
+        used = (image["address"] for card in cards for image in card.targets + card.references)
+        paths = Paths.of([*photos, *used])
+        text = page.mailed(output, overview, cards, photos, paths)
+        noun, root, total, shown = "groups", paths.root, overview.statuses.total(), len(cards)
+    files.write(out := f"{output.published.folder}/_report.html", content := text.encode())
     reasons = Counter(each.reason.value for each in photos.values() if isinstance(each, ImageError))
     return ReportSummary(
         out=out,
-        images=paths.root,
-        noun="groups",
-        groups=overview.statuses.total(),
-        shown=len(cards),
+        images=root,
+        noun=noun,
+        groups=total,
+        shown=shown,
         failures=dict(reasons.most_common()),
-        megabytes=round(len(page) / 1e6, 1),
+        megabytes=round(len(content) / 1e6, 1),
         seconds=clock.seconds(),
     )

@@ -46,7 +46,7 @@ class Albums:
         return page.served_cards(self._output, cards, chosen, is_whole)
 
     def state(self, item: str) -> dict[str, Any]:
-        steps = [{"id": d.id, "kind": d.kind, "value": d.value} for d in self.ledger.steps(item)]
+        steps = self.ledger.shown_steps(item)
         return {"steps": steps, "suggested": self._suggestion(item), "isOwners": False}
 
     def address(self, item: str, name: str) -> str:

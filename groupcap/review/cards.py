@@ -1,4 +1,4 @@
-"""One album, search or group, as the page shows it."""
+"""One album or group, as the page shows it."""
 
 import re
 from collections.abc import Iterator

@@ -18,7 +18,6 @@ from groupcap.results.published import Published
 from groupcap.review.album_photos import AlbumPhotos
 from groupcap.review.cards import Card, Row
 from groupcap.review.outputs import Output
-from groupcap.searches.spellings import may_identify
 
 BINS = 10
 _SHOWN_FAILURES, _SHOWN_DELETED = 50, 200
@@ -54,20 +53,14 @@ def read_cards(output: Output, only: Collection[str] | None = None) -> tuple[Ove
     published, are_albums = output.published, output.kind == "albums"
     overview = Overview(failures=_first(published, "_failures", _SHOWN_FAILURES))
     rows: list[Row] = []
-    query = "query" if output.kind == "clicks" else REFINES
-    for table in published.columns([*RESULT_SCHEMA.names, "label", "change", query]):
+    for table in published.columns([*RESULT_SCHEMA.names, "label", "change", REFINES]):
         overview.add(table, are_albums)
         rows += table.to_pylist() if only is None else _with_ids(table, only)
     deleted = [row["group_id"] for row in _first(published, "_deleted", _SHOWN_DELETED)]
     changed = [row["group_id"] for row in rows if row.get("change") == "changed"]
     before = {row["group_id"]: row for row in _previous_rows(output, {*changed, *deleted})}
     overview.deleted = {id: before.get(id, {}).get("suggested_title") or "" for id in deleted}
-    cards = [Card(row, are_albums, before.get(row["group_id"]), row.get(query)) for row in rows]
-    if output.kind == "clicks":  # a page may be mailed, and a search's caption has its query in it
-        overview.captions = Counter(
-            {t: n for t, n in overview.captions.items() if not may_identify(t)}
-        )
-        cards = [card for card in cards if not may_identify(card.query or "")]
+    cards = [Card(row, are_albums, before.get(row["group_id"]), row.get(REFINES)) for row in rows]
     return overview, cards
 
 
@@ -91,11 +84,6 @@ def read_contents(output: Output, most: int) -> tuple[Overview, list[Card]]:
         )
         for card in cards
     ]
-
-
-def read_queries(output: Published, most: int) -> list[dict[str, Any]]:
-    """Of a click log's queries that have refinements, those with the most sessions."""
-    return heapq.nlargest(most, output.side_table("_evidence"), lambda query: query["sessions"])
 
 
 def _first(output: Published, side_table: str, count: int) -> list[Row]:

@@ -13,10 +13,12 @@ from typing import NamedTuple, Self
 
 from groupcap.errors import InputError
 from groupcap.inputs import cells
+from groupcap.inputs.batches import Batch
 from groupcap.inputs.columns import Shape
 from groupcap.inputs.folders import list_tables
 from groupcap.inputs.options import ReadOptions
 from groupcap.inputs.tables import find_table
+from groupcap.searches.rulings import APPROVED, REJECTED, REWORDED, refinement_id
 from groupcap.storage import files
 from groupcap.storage.files import Location
 from groupcap.storage.formats import read_manifest
@@ -56,7 +58,7 @@ class Decision:
     photos: Sequence[PhotoMarks] = ()  # the album's sample; empty until the album has been seen
     dates: Sequence[str] = ()  # the first and last of those
     written_at: str = ""
-    suggested: str = ""  # the title that was on offer; blank if that is not known
+    suggested: str = ""  # the words that were on offer; blank if that is not known
     undoes: str = ""  # the `id` of a slip; `value` is then what held before it
 
     @classmethod
@@ -91,6 +93,16 @@ def cover_in(decided: str | None) -> str | None:
     return json.loads(decided).get(COVER) if decided else None
 
 
+def on_refinement(query: str, suggestion: str, verdict: str, words: str, source: str) -> Decision:
+    """`words` replace those of an approved one. A blank `verdict` takes back what was said."""
+    if len(words := cells.words(words) or "") > LONGEST:
+        raise InputError(f"a refinement is limited to {LONGEST} characters")
+    is_reworded = verdict == APPROVED and words not in ("", suggestion)
+    ruling = REWORDED + words if is_reworded else verdict
+    decision = Decision.new(refinement_id(query, suggestion), REFINEMENT, ruling, source)
+    return replace(decision, suggested=suggestion)
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
@@ -123,13 +135,14 @@ def read_file(uri: str) -> Iterator[Decision]:
                 yield Decision.from_json(line.decode(), f"{uri}, line {number}")
 
 
-# ---- `--keep FILE`: the titles that a person accepted or typed, as decisions.
+# ---- `--keep FILE`: the titles that a person accepted or typed, or their verdicts, as decisions.
 
 MOST_KEPT = 1_000_000
 LONGEST = 500  # characters
 
 _TITLES = ("title", "suggested_title", "caption")  # the first that a file has is read
 _SHAPES = [Shape("kept", ("group_id", name), skippable=(name,)) for name in _TITLES]
+_VERDICTS = Shape("kept", ("query", "suggestion", "verdict"), skippable=("verdict",))
 
 
 def check_kept(given: Iterable[Decision], kind: str, uri: str) -> None:
@@ -147,11 +160,16 @@ def read_kept(location: Location | None, encoding: str | None = None) -> list[De
         return []
     uri = files.absolute(location)
     try:
-        table = find_table(uri, uris := list_tables(uri), _SHAPES, ReadOptions(encoding=encoding))
+        shapes = [*_SHAPES, _VERDICTS]
+        table = find_table(uri, uris := list_tables(uri), shapes, ReadOptions(encoding=encoding))
     except InputError as error:
         if "--column" not in str(error):  # which is for the input, and would not help
             raise
-        raise InputError(f"--keep {uri} needs the columns group_id and title") from None
+        needed = f"the columns {_VERDICTS}, or group_id and title"
+        raise InputError(f"--keep {uri} needs {needed}") from None
+    if table.shape == _VERDICTS:
+        said_last = {d.group_id: d for batch in table.batches(uris) for d in _verdicts_in(batch)}
+        return list(said_last.values())
     kept, column = dict[str, tuple[str, str | None]](), table.shape.required[1]
     for batch in table.batches(uris):
         titles = [title or "" for title in batch.read(column, cells.words)]
@@ -166,3 +184,15 @@ def read_kept(location: Location | None, encoding: str | None = None) -> list[De
         replace(Decision.new(album, TITLE, title, KEEP), suggested=suggested or "")
         for album, (title, suggested) in kept.items()
     ]
+
+
+def _verdicts_in(batch: Batch) -> Iterator[Decision]:
+    about = (batch.read(name, cells.required_text) for name in ("query", "suggestion"))
+    said = (batch.read(name, cells.words) for name in ("verdict", "wording"))
+    for row, (query, suggestion, verdict, words) in enumerate(zip(*about, *said, strict=True)):
+        if (verdict := (verdict or "").lower()) not in (APPROVED, REJECTED, ""):
+            raise batch.error(row, f"a verdict is {APPROVED}, {REJECTED} or blank")
+        try:
+            yield on_refinement(query, suggestion, verdict, words or "", KEEP)
+        except InputError as error:
+            raise batch.error(row, str(error)) from None

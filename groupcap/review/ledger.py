@@ -26,6 +26,10 @@ class Ledger:
         """The latest last."""
         return self._steps.get(item, [])
 
+    def shown_steps(self, item: str) -> list[dict[str, str]]:
+        """As the page's script has them."""
+        return [{"id": d.id, "kind": d.kind, "value": d.value} for d in self.steps(item)]
+
     def in_force(self, item: str, kind: str) -> str:
         return _last(self.steps(item), kind).value
 

@@ -10,6 +10,7 @@ from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import counted, silenced
 from groupcap.results.published import Published
 from groupcap.review.contents import read_contents
+from groupcap.review.evidence import Evidence
 from groupcap.review.outputs import Output
 from groupcap.review.thumbnails import thumbnails
 from groupcap.summaries import CaptionSummary
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_GROUPS, _SHOWN_PHOTOS, _SIDE = 8, 5, 192
+_Shown = tuple[str, list[str | None], list[str]]  # a title, notes, and the addresses of photos
 
 
 class CaptionResult(CaptionSummary):
@@ -35,20 +37,44 @@ class CaptionResult(CaptionSummary):
     def _repr_html_(self) -> str | None:
         if not self._output.is_whole():
             return None
-        _, cards = read_contents(Output.at(self._output), _SHOWN_GROUPS)
-        shown = [[image["address"] for image in card.strip[:_SHOWN_PHOTOS]] for card in cards]
+        noun, total, cards = self._refinements_shown() if self.kind == "clicks" else self._shown()
         with silenced():
-            photos = thumbnails({each: _SIDE for own in shown for each in own}, self._policy)
-        head = f"{len(cards)} of {counted(self.groups, 'groups')}. {self._images_line()}"
+            sides = {each: _SIDE for *_, own in cards for each in own[:_SHOWN_PHOTOS]}
+            photos = thumbnails(sides, self._policy)
+        head = f"{len(cards)} of {counted(total, noun)}. {self._images_line()}"
         groups = (
             as_html(
-                card.title or "No caption",
-                filter(None, [card.row["group_id"], card.row.get("suggested_summary")]),
-                (url for each in own if isinstance(url := photos[each], str)),
+                title,
+                filter(None, notes),
+                (url for each in own[:_SHOWN_PHOTOS] if isinstance(url := photos[each], str)),
             )
-            for card, own in zip(cards, shown, strict=True)
+            for title, notes, own in cards
         )
         return "".join([f"<p>{html.escape(head)}</p>", *groups])
+
+    def _shown(self) -> tuple[str, int, list[_Shown]]:
+        _, cards = read_contents(Output.at(self._output), _SHOWN_GROUPS)
+        shown: list[_Shown] = [
+            (
+                card.title or "No caption",
+                [card.id, card.row.get("suggested_summary")],
+                [image["address"] for image in card.strip],
+            )
+            for card in cards
+        ]
+        return "groups", self.groups, shown
+
+    def _refinements_shown(self) -> tuple[str, int, list[_Shown]]:
+        offers = list(Evidence.read(self._output).offers.values())
+        shown: list[_Shown] = [
+            (
+                each.suggestion,
+                [each.query],
+                [i["address"] for i in each.clicked if i.get("address")],
+            )
+            for each in offers[:_SHOWN_GROUPS]
+        ]
+        return "refinements", len(offers), shown
 
 
 def with_photos(summary: CaptionSummary, policy: ReadPolicy, folder: str) -> CaptionResult:

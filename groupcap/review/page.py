@@ -7,7 +7,7 @@ own server.
 import base64
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -22,8 +22,11 @@ from groupcap.progress import counted
 from groupcap.review.cards import Card
 from groupcap.review.contents import Overview
 from groupcap.review.decisions import LONGEST
+from groupcap.review.evidence import Evidence, Offer
 from groupcap.review.outputs import Output
 from groupcap.review.paths import Paths
+
+Photos = Mapping[str, str | ImageError]  # by address, each as a `data:` URL
 
 _WEB = Path(__file__).with_name("web")
 
@@ -34,12 +37,6 @@ _SQUARE_PIXELS_A_PAGE = 300_000_000  # about 25 MB
 # The reader's words for a group, its caption and its two sides, by the kind of input.
 _WORDS = {
     "albums": {"groups": "albums", "title": "title", "targets": "This album", "references": ""},
-    "clicks": {
-        "groups": "sessions",
-        "title": "suggestion",
-        "targets": "Clicked",
-        "references": "Passed over",
-    },
     "groups": {
         "groups": "groups",
         "title": "caption",
@@ -49,44 +46,49 @@ _WORDS = {
 }
 
 
-def photos_wanted(cards: list[Card], queries: list[dict[str, Any]]) -> dict[str, int]:
-    """The size of each photo's copy in the file. One in many groups is embedded once."""
-    shown = [image for card in cards for image in card.shown_strip + card.shown_references]
-    refinements = (each for query in queries for each in query["refinements"])
-    shown += (image for each in refinements for image in each["clicked"] + each["passed_over"])
-    addresses = {image["address"]: None for image in shown if not image.get("reason")}
-    side = math.isqrt(_SQUARE_PIXELS_A_PAGE // max(1, len(addresses)))
-    side = min(max(side, _SMALLEST), _LARGEST)
+def sides_of(addresses: Iterable[str]) -> dict[str, int]:
+    """The size of each photo's copy in the file. One on many cards is embedded once."""
+    distinct = dict.fromkeys(addresses)
+    side = math.isqrt(_SQUARE_PIXELS_A_PAGE // max(1, len(distinct)))
+    return dict.fromkeys(distinct, min(max(side, _SMALLEST), _LARGEST))
+
+
+def photos_wanted(cards: list[Card]) -> dict[str, int]:
+    """Likewise, with larger covers."""
+    shown = (image for card in cards for image in card.shown_strip + card.shown_references)
+    sides = sides_of(image["address"] for image in shown if not image.get("reason"))
     covers = (image["address"] for card in cards for image in card.strip[:1])
-    larger = dict.fromkeys(filter(addresses.__contains__, covers), max(side, _SMALLEST_COVER))
-    return dict.fromkeys(addresses, side) | larger
+    return sides | {each: max(sides[each], _SMALLEST_COVER) for each in covers if each in sides}
 
 
 def mailed(
-    output: Output,
-    overview: Overview,
-    cards: list[Card],
-    queries: list[dict[str, Any]],
-    photos: Mapping[str, str | ImageError],
-    paths: Paths,
+    output: Output, overview: Overview, cards: list[Card], photos: Photos, paths: Paths
 ) -> str:
-    found = {address: photo for address, photo in photos.items() if isinstance(photo, str)}
     items = [c.item() | {"group": c.as_group(paths), "isBlank": not c.targets} for c in cards]
-    return _page(
-        output,
-        overview,
-        {"items": items, "photos": list(found.values())},
-        _about(output, paths, is_served=False),
-        cards=cards,
-        queries=queries,
-        number_of={address: number for number, address in enumerate(found)},
-        failures={a: error for a, error in photos.items() if isinstance(error, ImageError)},
-    )
+    return _mailed(output, items, photos, paths, overview=overview, cards=cards)
+
+
+def mailed_queries(
+    output: Output,
+    evidence: Evidence,
+    offers: list[Offer],
+    rulings: Mapping[str, str],
+    photos: Photos,
+) -> str:
+    items = [offer.item() | {"suggested": rulings[offer.id]} for offer in offers]
+    return _mailed(output, items, photos, Paths.of(photos), evidence=evidence, offers=offers)
 
 
 def served(output: Output, overview: Overview, data: dict[str, Any], is_complete: bool) -> str:
-    about = _about(output, Paths(None), is_served=True)
-    return _page(output, overview, data, about, cards=[], failures={}, is_complete=is_complete)
+    return _page(output, data, _about(output), overview=overview, is_complete=is_complete)
+
+
+def served_queries(output: Output, evidence: Evidence, data: dict[str, Any]) -> str:
+    return _page(output, data, _about(output), evidence=evidence)
+
+
+def served_offers(output: Output, offers: list[Offer]) -> str:
+    return _templates().get_template("refinements.html").render(_about(output), offers=offers)
 
 
 def served_cards(
@@ -97,21 +99,38 @@ def served_cards(
         if chosen := covers[card.id]:
             highlights = [chosen, *(card.row.get("highlights") or ())]
             cards[number] = replace(card, row=card.row | {"highlights": highlights})
-    about = _about(output, Paths(None), is_served=True)
-    return _templates().get_template("titles.html").render(about, cards=cards, is_whole=is_whole)
+    template = _templates().get_template("titles.html")
+    return template.render(_about(output), cards=cards, is_whole=is_whole)
 
 
-def _about(output: Output, paths: Paths, is_served: bool) -> dict[str, Any]:
-    """What every template may use."""
-    words = _WORDS.get(output.kind, _WORDS["groups"])
-    return {"summary": output.summary, "words": words, "paths": paths, "is_served": is_served}
-
-
-def _page(
-    output: Output, overview: Overview, data: dict[str, Any], about: dict[str, Any], **more: Any
+def _mailed(
+    output: Output, items: list[dict[str, Any]], photos: Photos, paths: Paths, **more: Any
 ) -> str:
+    found = {address: photo for address, photo in photos.items() if isinstance(photo, str)}
+    about = _about(output) | {
+        "is_served": False,
+        "paths": paths,
+        "number_of": {address: number for number, address in enumerate(found)},
+        "failures": {a: error for a, error in photos.items() if isinstance(error, ImageError)},
+    }
+    return _page(output, {"items": items, "photos": list(found.values())}, about, **more)
+
+
+def _about(output: Output) -> dict[str, Any]:
+    """What every template may use, as it is for the server."""
+    return {
+        "summary": output.summary,
+        "words": _WORDS.get(output.kind, _WORDS["groups"]),
+        "is_served": True,
+        "paths": Paths(None),
+        "failures": {},
+    }
+
+
+def _page(output: Output, data: dict[str, Any], about: dict[str, Any], **more: Any) -> str:
     keeper = "served" if about["is_served"] else "mailed"
-    names = ["common", keeper, "titles", "list", "viewer", "start"]
+    template, kind = ("queries", "refinements") if output.kind == "clicks" else ("page", "titles")
+    names = ["common", keeper, "box", kind, "list", "viewer", "start"]
     script = "\n".join((_WEB / f"{name}.js").read_text("utf-8") for name in names)
     # The browser keeps work under the first. Earlier releases kept each night's apart.
     previous = f"{output.root}/date={output.summary.get('previous_date')}"
@@ -119,12 +138,10 @@ def _page(
     keys = [hashlib.sha256(each.encode(errors="replace")).hexdigest()[:16] for each in folders]
     return (
         _templates()
-        .get_template("page.html")
+        .get_template(f"{template}.html")
         .render(
             about | more,
             name=output.name,
-            overview=overview,
-            total=overview.statuses.total(),
             data=data | {"keys": keys, "kind": output.kind, "isNight": "date" in output.summary},
             style=(_WEB / "page.css").read_text("utf-8"),
             script=script,

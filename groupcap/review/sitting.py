@@ -15,6 +15,7 @@ from groupcap.review.albums import Albums
 from groupcap.review.decisions import Decision
 from groupcap.review.ledger import Ledger
 from groupcap.review.outputs import Output
+from groupcap.review.refinements import Refinements
 from groupcap.review.thumbnails import thumbnail
 
 
@@ -39,7 +40,10 @@ class Items(Protocol):
     def counts(self) -> tuple[int, int]: ...
 
 
-KINDS: dict[str, Callable[[Output, Sequence[Decision]], Items]] = {"albums": Albums}
+KINDS: dict[str, Callable[[Output, Sequence[Decision]], Items]] = {
+    "albums": Albums,
+    "clicks": Refinements,
+}
 
 
 class Sitting:
@@ -108,7 +112,7 @@ class Sitting:
     def _open(self, output: Output) -> None:
         if output.kind not in KINDS:
             raise InputError(
-                f"{self._uri} has {output.kind}, and review is for {' and '.join(KINDS)}; "
+                f"{self._uri} has {output.kind}, and review is for albums and click logs; "
                 "to see them, use groupcap report"
             )
         self._policy.for_output(output.published.folder)

@@ -265,7 +265,7 @@ def test_what_a_person_typed_stays_until_it_is_handed_back(library, tmp_path, ca
     assert "NAS" not in run(keep=edited)["1"]
     assert "--keep: 1 title found no album with that id" in caplog.text
     edited.write_text("album,title\na,Mine\n")
-    with pytest.raises(InputError, match=r"needs the columns group_id and title$"):
+    with pytest.raises(InputError, match=r"needs the columns .* group_id and title$"):
         run(keep=edited)
 
 

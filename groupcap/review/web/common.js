@@ -1,7 +1,8 @@
 // The page's scripts are joined into one, in this order:
 //   common.js               what all of them use
 //   served.js or mailed.js  the `keeper`: where cards come from, and where decisions go
-//   titles.js               the `kind` of item: its card, its filters and its orders
+//   box.js                  the words on a card, which can be typed, accepted and undone
+//   titles.js or refinements.js  the `kind` of item: its card, its filters and its orders
 //   list.js, viewer.js      the list and the enlarged photo, for any kind and either keeper
 //   start.js
 "use strict";
@@ -16,6 +17,7 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 const items = data.items.map((item, order) => ({ steps: [], ...item, order }));
 const itemWith = new Map(items.map((item) => [item.id, item]));
 const itemAt = (element) => itemWith.get(element.closest("article")?.dataset.id);
+const hasDraft = (item) => item.draft !== undefined;
 const lastOf = (steps, kind) => steps.findLast((step) => step.kind === kind);
 
 // Each item has a key of its own in the browser, so that two tabs never overwrite each other.

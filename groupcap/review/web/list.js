@@ -72,11 +72,11 @@ const list = (() => {
       const [name, test] = kind.filters[option.value];
       option.label = `${name} (${count(test).toLocaleString("en")})`;
     }
-    const [open, drafts] = [count(kind.isOpen), count(kind.hasDraft)];
+    const [open, drafts] = [count(kind.isOpen), count(hasDraft)];
     byId("left").textContent = open ? `${open.toLocaleString("en")} to review` : "All reviewed";
     document.querySelector("progress").value = 1 - open / (items.length || 1);
     byId("drafts").hidden = !drafts;
-    byId("drafts").textContent = `${drafts} typed but not accepted`;
+    byId("drafts").textContent = `${drafts} typed but not ${kind.accepted}`;
     keeper.count();
   }
 

@@ -76,7 +76,7 @@ const keeper = (() => {
     count() {
       const count = kind.downloaded().length;
       byId("download").disabled = !count;
-      byId("download").textContent = count ? `Download ${count} accepted` : "Download";
+      byId("download").textContent = count ? `Download ${count} ${kind.sent}` : "Download";
     },
   };
 })();

@@ -46,9 +46,10 @@ const keeper = (() => {
   // What can never be saved must not hold up the rest. Its words go back into their box.
   function refuse({ item, step }, error) {
     if (![400, 409].includes(error.status)) throw error;
-    if (step?.kind === "title") item.draft ??= step.value;
+    if (step) item.draft ??= kind.typedIn(step);
     const act = () => complain(item, null);
-    complain(item, { text: `Not saved for ${item.id}: ${error.message}`, remedy: "Dismiss", act });
+    const text = `Not saved for ${item.name ?? item.id}: ${error.message}`;
+    complain(item, { text, remedy: "Dismiss", act });
   }
 
   async function send() {

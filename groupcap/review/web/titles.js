@@ -5,24 +5,12 @@ const kind = (() => {
   const titleOf = (item) => typedTitle(item) ?? (item.isOwners ? item.suggested : undefined);
   const shownTitle = (item) => titleOf(item) ?? item.suggested ?? "";
   const isAccepted = (item) => titleOf(item) !== undefined && !item.lapsed;
-  const hasDraft = (item) => item.draft !== undefined;
   const isOpen = (item) => !item.isBlank && (!isAccepted(item) || hasDraft(item));
   const differs = ({ label }) => label && plain(label[0]) !== plain(label[1]);
   const confidence = (item) => item.confidence ?? 0;
 
-  function accept(item, text) {
-    const title = text.normalize().trim().replace(/\s+/g, " ");
-    if (!title) return false;
-    item.draft = undefined;
-    keeper.decide(item, "title", title);
-    return true;
-  }
-
-  function undo(item) {
-    if (!hasDraft(item)) return keeper.undo(item);
-    item.draft = undefined;
-    keeper.keepDraft(item);
-  }
+  const words = { shown: shownTitle, isAccepted };
+  words.accept = (item, title) => keeper.decide(item, "title", title);
 
   function stateOf(item) {
     if (item.saving === "failed") return ["bad", "Not saved"];
@@ -39,17 +27,12 @@ const kind = (() => {
   }
 
   function drawTitle(item, part) {
-    const [field, isSettled] = [part("textarea"), !isOpen(item) && item.saving !== "failed"];
-    const text = item.draft ?? shownTitle(item);
-    if (field.value !== text && !(field.matches(":focus") && field.value.trim() === text)) {
-      field.value = text;
-    }
-    field.classList.toggle("long", text.length > 45);
-    const [tone = "", said = ""] = stateOf(item);
+    const isSettled = !isOpen(item) && item.saving !== "failed";
+    const [tone, said] = stateOf(item);
+    box.draw(item, words, [tone, said]);
     item.element.classList.toggle("accepted", isSettled);
     part(".accept").textContent = isSettled ? "Accepted" : "Accept";
     part(".undo").disabled = !(item.steps.length || hasDraft(item) || item.lapsed);
-    Object.assign(part(".said"), { className: `said ${tone}`, textContent: said, title: said });
     part(".lapsed").hidden = !item.lapsed || Boolean(said);
     part(".lapsed button").textContent = item.lapsed?.value ?? "";
     part(".origin").hidden = Boolean(said || item.lapsed);
@@ -86,34 +69,10 @@ const kind = (() => {
   }
 
   function listen(item) {
-    const field = item.element.querySelector("textarea");
-    field?.addEventListener("input", () => {
-      item.draft = field.value.trim() === shownTitle(item) ? undefined : field.value;
-      keeper.keepDraft(item);
-    });
-    // A title that was accepted and then edited stays accepted, unless the edit is to be undone.
-    field?.addEventListener("blur", ({ relatedTarget }) => {
-      const isLeft = document.hasFocus() && !relatedTarget?.matches(".undo");
-      if (isLeft && isAccepted(item) && hasDraft(item)) accept(item, item.draft);
-    });
-    field?.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.isComposing) return;
-      event.preventDefault();
-      if (!event.repeat) field.form.requestSubmit();
-    });
-    field?.form.addEventListener("submit", (event) => {
-      event.preventDefault();
-      const byKeyboard = document.activeElement === field;
-      if (accept(item, field.value) && byKeyboard) list.focusAfter(item);
-    });
+    box.listen(item, words);
     item.element.addEventListener("click", ({ target, detail }) => {
       if (detail > 1) return; // the second half of a double click
-      if (target.matches(".choice")) accept(item, target.textContent);
       if (target.matches(".all")) keeper.complete(item);
-      if (target.matches(".undo")) {
-        undo(item);
-        if (target.disabled) item.element.querySelector(".accept").focus();
-      }
       if (target.matches(".star")) {
         keeper.decide(item, "cover", target.parentElement.querySelector("img").dataset.photo);
       }
@@ -124,7 +83,9 @@ const kind = (() => {
     draw,
     listen,
     isOpen,
-    hasDraft,
+    typedIn: (step) => (step.kind === "title" ? step.value : undefined),
+    accepted: "accepted",
+    sent: "accepted",
     text: (item) => `${item.id} ${item.suggested ?? ""} ${titleOf(item) ?? ""} ${item.words ?? ""}`,
     filters: {
       all: ["All", () => true],

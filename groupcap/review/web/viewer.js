@@ -11,7 +11,9 @@ const viewer = (() => {
     const photo = photos[position];
     Object.assign(dialog.querySelector("img"), { src: keeper.large(photo), alt: photo.alt });
     const file = photo.alt.split("/").pop();
-    byId("viewed").textContent = `${name} · ${position + 1} of ${photos.length} · ${file}`;
+    const note = photo.closest("li")?.querySelector(".note")?.textContent;
+    const parts = [name, `${position + 1} of ${photos.length}`, note, file];
+    byId("viewed").textContent = parts.filter(Boolean).join(" · ");
     const isCover = photo.closest("li")?.matches(".chosen");
     byId("star").hidden = !photo.isConnected || !starOf(photo);
     byId("star").textContent = isCover ? "★ The cover" : "Use as the cover";
