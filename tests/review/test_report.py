@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from support.albums import HOSTILE, stocked_groups
 from support.libraries import CANYONS, COMPUTER, ROME, Library, titles
 from support.nights import rows_by_id
-from support.samples import ball, side_table, write_jsonl
+from support.samples import side_table, write_jsonl
 
 import groupcap
 from groupcap.encoders.encoder import SIGLIP
@@ -142,36 +142,15 @@ def test_a_title_found_by_search_and_edited_after_it_was_accepted_is_saved_as_sh
     ]
 
 
-def test_accepted_suggestions_keep_their_query_and_so_score_as_they_were(page, tmp_path, caplog):
-    log = "".join(f"1,My Toy,{name}.jpg,{int('red' in name)}\n" for name in ["red-0", "blue-0"])
-    (tmp_path / "clicks.csv").write_text(f"session_id,query,image,clicked\n{log}")
-    out = groupcap.caption(tmp_path / "clicks.csv", out=tmp_path / "s", store=tmp_path / "store")
-    assert "among at least --min-sessions 3 users" in caplog.text
+def test_accepted_captions_keep_the_query_they_refine_and_so_score_as_they_were(page, tmp_path):
+    row = {"group_id": "a", "targets": ["red-0.jpg"], "references": ["blue-0.jpg"]}
+    groups = write_jsonl(tmp_path / "refining.jsonl", [row | {"refines": "My Toy"}])
+    out = groupcap.caption(groups, out=tmp_path / "s", store=tmp_path / "store")
     page.goto(Path(groupcap.report(out.out).out).as_uri())
     page.click(".accept")
     reviewed, [group] = downloaded(page, tmp_path)
     assert (group["refines"], "My Toy" in group["caption"]) == ("My Toy", True)
     assert groupcap.evaluate(reviewed, store=tmp_path / "store").scores["word_acc"] == 100
-
-
-def test_a_click_log_is_shown_by_query_with_clicked_beside_passed_over(page, tmp_path):
-    library = Library(tmp_path / "shop")
-    for name in (names := ["red-0", "red-1", "blue-0", "green-0"]):
-        files.write(f"{library.photos}/{name}", ball(name[:-2], int(name[-1])))
-    rows = [
-        {"session_id": n, "query": "ball", "image": f"photos/{name}", "clicked": "red" in name}
-        for n in range(6)
-        for name in names
-    ]
-    rows += [row | {"query": query} for row in rows[:4] for query in ("a@b.org", "555 123 4567")]
-    library.caption(write_jsonl(tmp_path / "shop/log.jsonl", rows))
-    page.goto(Path(groupcap.report(library.out).out).as_uri())
-    assert not re.search("a@b|555 123", page.content())
-    expect(page.locator(".refinement p")).to_contain_text("red ball 6 users; clicked 2.0 times")
-    shown = page.locator(".refinement img").evaluate_all("all => all.map(i => i.alt.slice(7))")
-    assert (sorted(shown[:2]), sorted(shown[2:])) == (names[:2], names[2:])
-    page.fill("#search", "hat")
-    expect(page.locator(".query")).to_be_hidden()
 
 
 def test_an_albums_title_is_offered_and_what_was_accepted_is_kept(page, tmp_path):

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -19,11 +18,8 @@ from support.nights import rows_by_id
 from support.samples import side_table, write_jsonl
 
 import groupcap
-from groupcap.photos.policy import ReadPolicy
 from groupcap.registry.client import connect
 from groupcap.review import decisions
-from groupcap.review.server import serving
-from groupcap.review.sitting import Sitting
 from groupcap.storage import files
 
 expect.set_options(timeout=20_000)
@@ -54,29 +50,6 @@ def library(_titled):
     """One run's output, for the tests that make no other."""
     yield _titled
     files.delete_folder(f"{_titled.out}/_decisions")
-
-
-@pytest.fixture
-def serve():
-    with ExitStack() as running:
-        yield lambda out: running.enter_context(serving(Sitting(str(out), ReadPolicy())))
-
-
-@pytest.fixture
-def visit(serve, browser):
-    """Every test also shows that the page asks only its server, and raises no error."""
-    with browser.new_context() as context:
-        problems = []
-        context.on("weberror", lambda event: problems.append(event.error))
-        context.on("request", lambda r: "//127.0.0.1:" in r.url or problems.append(r))
-
-        def visit(out):
-            (page := context.new_page()).goto(serve(out))
-            page.wait_for_selector("article")
-            return page
-
-        yield visit
-    assert problems == []
 
 
 def card(page, id):
