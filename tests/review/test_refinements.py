@@ -41,8 +41,8 @@ def searches(query, wishes, count):
 LOG = [
     *searches("ball", ["red", "red", "blue"], 60),
     *searches("Balls", ["red", "red", "blue"], 6),
-    *searches("toy", ["green"], 30),
-    *searches("circle", ["red", "blue", "green", "yellow"], 4),
+    *searches("cheap ball", ["green"], 30),
+    *searches("new ball", ["red", "blue", "green", "yellow"], 4),
     *searches("a@b.org", ["red"], 4),
     *searches("elm road ball", ["red"], 4),
     *searches("ball for", ["red"], 8),
@@ -80,7 +80,7 @@ def saved(page):
 
 def test_the_page_shows_each_refinements_evidence_and_why_other_queries_have_none(run, visit):
     page = visit((summary := run()).out)
-    shown(page, ["red ball", "blue ball", "green toy"])
+    shown(page, ["red ball", "blue ball", "cheap green ball"])
     expect(card(page, RED).locator(".facts")).to_contain_text("66 sessions with a click Also balls")
     expect(card(page, RED).locator(".strength")).to_contain_text("from 44 users")
     expect(card(page, RED).locator(".facets")).to_have_text("colour: red")
@@ -95,7 +95,7 @@ def test_the_page_shows_each_refinements_evidence_and_why_other_queries_have_non
     expect(page.locator("#refined h2").first).to_have_text("Queries with refinements: 2 of 6")
     held = "{confirmed} of {refinements} got more".format(**summary.held_out)
     expect(page.locator("#held-out")).to_contain_text(held)
-    expect(page.locator("#unrefined th")).to_have_text(["ball for", "circle"])
+    expect(page.locator("#unrefined th")).to_have_text(["ball for", "new ball"])
     expect(page.locator("#unrefined tr").first).to_contain_text("It looks half typed")
     mailed = Path(groupcap.report(summary.out).out).read_text()
     for private in ("a@b.org", "elm road"):
@@ -103,9 +103,9 @@ def test_the_page_shows_each_refinements_evidence_and_why_other_queries_have_non
     assert "red ball" in summary._repr_html_()
 
     page.select_option("#sort", "weakest")
-    shown(page, ["blue ball", "red ball", "green toy"])
-    page.fill("#search", "TOY")
-    shown(page, ["green toy"])
+    shown(page, ["blue ball", "red ball", "cheap green ball"])
+    page.fill("#search", "CHEAP")
+    shown(page, ["cheap green ball"])
     expect(page.locator("#unrefined tr:visible")).to_have_count(0)
 
 
@@ -120,10 +120,10 @@ def test_the_next_night_serves_what_was_decided_and_a_rejection_can_be_taken_bac
     card(page, RED).locator(".reject").click()
     card(page, BLUE).locator("textarea").fill(HOSTILE)
     page.keyboard.press("Enter")
-    card(page, "toi/greentoi").locator(".reject").click()
+    card(page, "cheapball/cheapgreenball").locator(".reject").click()
     saved(page)
 
-    respelt = [row | {"query": row["query"].replace("ball", "BALLS")} for row in LOG]
+    respelt = [row | {"query": "BALLS"} if row["query"] == "ball" else row for row in LOG]
     second = night(2, respelt)
     assert served(second) == {"BALLS": [HOSTILE], "Balls": [HOSTILE]}
     assert side_table(second.out, "_queries")[0]["facets"] == {"colour": "blue"}
@@ -132,7 +132,7 @@ def test_the_next_night_serves_what_was_decided_and_a_rejection_can_be_taken_bac
     expect(page.locator("#left")).to_have_text("All reviewed")
     expect(page.locator("#unrefined tr").first).to_contain_text("were rejected")
     page.select_option("#show", "rejected")
-    shown(page, ["red balls", "green toy"])
+    shown(page, ["red balls", "cheap green ball"])
     card(page, RED).locator(".undo").click()
     saved(page)
 
@@ -161,7 +161,7 @@ def test_verdicts_come_back_from_the_mailed_file_and_undo_no_later_one(run, visi
     summary = groupcap.report(out, max_groups=2)
     assert "A page of 2 of 3 refinements" in str(summary)
     mailed.reload()
-    shown(mailed, ["green toy", "red ball"])
+    shown(mailed, ["cheap green ball", "red ball"])
     expect(card(mailed, RED).locator(".said")).to_have_text("Approved")
 
 
@@ -171,7 +171,7 @@ def test_a_table_of_verdicts_is_checked_and_is_only_for_a_click_log(run, shop, t
     table.write_text(f"{head}ball,red ball,maybe,\n")
     with pytest.raises(groupcap.InputError, match="a verdict is approved, rejected or blank"):
         run(keep=table)
-    table.write_text(f"{head}Balls,Blue Balls,Approved,Red ball\ntoy,green toy,,\n")
+    table.write_text(f"{head}Balls,Blue Balls,Approved,Red ball\ncheap ball,cheap green ball,,\n")
     assert [each.value for each in decisions.read_kept(table)] == ["reworded: Red ball", ""]
     assert served(run(keep=table))["ball"] == ["red ball"]  # two that read alike are one
     with pytest.raises(groupcap.InputError, match="verdicts, which are for click logs"):
