@@ -89,7 +89,7 @@ def test_the_page_shows_each_refinements_evidence_and_why_other_queries_have_non
     page.wait_for_function("() => document.querySelector('#viewer img').naturalWidth")
     page.keyboard.press("Escape")
     card(page, RED).locator("img").nth(2).click()
-    expect(page.locator("#viewed")).to_contain_text("Passed over for “ball” · 1 of 5 · 0 clicks")
+    expect(page.locator("#viewed")).to_contain_text("Passed over for “ball” · 1 of 4 · 0 clicks")
     page.keyboard.press("Escape")
 
     expect(page.locator("#refined h2").first).to_have_text("Queries with refinements: 2 of 6")
@@ -161,7 +161,7 @@ def test_verdicts_come_back_from_the_mailed_file_and_undo_no_later_one(run, visi
     summary = groupcap.report(out, max_groups=2)
     assert "A page of 2 of 3 refinements" in str(summary)
     mailed.reload()
-    shown(mailed, ["cheap green ball", "red ball"])
+    shown(mailed, ["red ball", "cheap green ball"])  # the one that is left has a place
     expect(card(mailed, RED).locator(".said")).to_have_text("Approved")
 
 
