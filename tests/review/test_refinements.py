@@ -45,7 +45,7 @@ LOG = [
     *searches("new ball", ["red", "blue", "green", "yellow"], 4),
     *searches("a@b.org", ["red"], 4),
     *searches("elm road ball", ["red"], 4),
-    *searches("ball for", ["red"], 8),
+    *searches("nice ball", ["red", "blue", "green", "yellow"], 8),
 ]
 
 
@@ -95,8 +95,8 @@ def test_the_page_shows_each_refinements_evidence_and_why_other_queries_have_non
     expect(page.locator("#refined h2").first).to_have_text("Queries with refinements: 2 of 6")
     held = "{confirmed} of {refinements} got more".format(**summary.held_out)
     expect(page.locator("#held-out")).to_contain_text(held)
-    expect(page.locator("#unrefined th")).to_have_text(["ball for", "new ball"])
-    expect(page.locator("#unrefined tr").first).to_contain_text("It looks half typed")
+    expect(page.locator("#unrefined th")).to_have_text(["nice ball", "new ball"])
+    expect(page.locator("#unrefined tr").first).to_contain_text("Clicks favour nothing clearly")
     mailed = Path(groupcap.report(summary.out).out).read_text()
     for private in ("a@b.org", "elm road"):
         assert private not in page.content() + mailed
@@ -190,3 +190,20 @@ def test_an_output_of_the_earlier_release_is_reviewed(run, visit, tmp_path):
     card(page, RED).locator(".reject").click()
     saved(page)
     assert served(run())["ball"] == ["blue ball"]
+
+
+def test_a_product_with_no_picture_is_named_and_no_captions_are_needed(run, visit, tmp_path):
+    products = [
+        {"product_id": f"{c}{n}", "title": "Ball", "color": c, "image": f"{c}-{n}.jpg" * n}
+        for c, n in BALLS
+    ]
+    rows = searches("ball", ["red"], 30)
+    for row in rows:
+        row["product_id"] = row.pop("image").removesuffix(".jpg").replace("-", "")
+    catalogue = write_jsonl(tmp_path / "products.jsonl", products)
+    page = visit(out := run(rows, catalogue=catalogue, queries_only=True).out)
+    for address in (page.url, Path(groupcap.report(out).out).as_uri()):
+        page.goto(address)
+        clicked = card(page, RED).locator("ul").first
+        expect(clicked.locator(".unpictured")).to_have_text(["red0"])
+        expect(clicked.locator("img")).to_have_count(1)
