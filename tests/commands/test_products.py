@@ -55,7 +55,7 @@ def test_albums_in_s3_get_titles_covers_and_dates(cluster, prefix, tmp_path):
 def test_clicks_give_suggestions_by_session_and_by_query(
     trained, corpus, in_process, tmp_path, model
 ):
-    shown = ["red-1.jpg", "blue-1.jpg", "green-1.jpg"]
+    shown = [f"{colour}-{n}.jpg" for colour in ("red", "blue", "green") for n in (1, 2, 3)]
     searches = {"1": "red", "2": "red", "3": "red", "4": "blue", "5": "nothing"}
     searches |= dict.fromkeys("6789", "red")
     rows = [
@@ -68,7 +68,7 @@ def test_clicks_give_suggestions_by_session_and_by_query(
     # The drawn balls are flat discs, which the lexicon only just takes for balls.
     options = {"images": corpus, "speed": "exact", "store": tmp_path / "store"}
     summary = groupcap.caption(tmp_path / "log", model=model, out=out, **options)
-    assert (summary.kind, summary.images, summary.skipped) == ("clicks", 3, {"no_click": 1})
+    assert (summary.kind, summary.images, summary.skipped) == ("clicks", 9, {"no_click": 1})
     found = rows_by_id(out)
     assert {id: row["caption"] for id, row in found.items()} == {
         f"{session}/Ball": f"{searches[session]} Ball" for session in "12346789"
