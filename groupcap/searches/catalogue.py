@@ -68,8 +68,8 @@ class Catalogue:
             images = iter(batch.where(pictured).images(self.table.options.images))
             rows = []
             for row, (product, has_image) in enumerate(zip(ids, pictured, strict=True)):
-                own = ((name, batch.columns[name][row]) for name in names)
-                texts = [(name, cell[:_LONGEST]) for name, cell in own if isinstance(cell, str)]
+                own = ((name, _as_words(batch.columns[name][row])) for name in names)
+                texts = [(name, cell[:_LONGEST]) for name, cell in own if cell]
                 image = next(images) if has_image else None
                 picture = [*image, without_secrets(image.address)] if image else [None] * 5
                 if product or image:
@@ -97,6 +97,13 @@ def with_pictures(rows: pa.Table, catalogue: SortedTable) -> pa.Table:
 
 def _as_text(cell: object) -> str | None:
     return None if isinstance(cell, list | dict) else cells.text(cell)
+
+
+def _as_words(cell: object) -> str:
+    """The values of a list, be it spelt as text, are parted by "|"."""
+    values = cells.sentences(cell) if isinstance(cell, str) and "[" in cell else cell
+    each = values if isinstance(values, list) else [values]
+    return "|".join(value for value in each if isinstance(value, str))
 
 
 def _is_used(column: str) -> bool:

@@ -20,7 +20,7 @@ _SPAM = re.compile(
     r"\b(www|https?|dot com|near me)\b|\b(fuck|shit|porn|xxx|nazi|viagra|casino)|(\w)\2{3}"
 )
 _PLURAL = re.compile(r"(?:(?<=[cs]h|ss)e?s?|(?<=x)es|(?<=\w[^\Ws])s)\b")
-_Y = re.compile(r"(?:ie|y)\b")  # "hoodie" and "puppy" have the same plural ending
+_Y = re.compile(r"ie\b")  # "hoodie" and "puppy" have the same plural ending
 
 
 def as_typed(query: str) -> str:
@@ -28,6 +28,7 @@ def as_typed(query: str) -> str:
     with suppress(UnicodeDecodeError):  # as "100%acrylic" gives
         query = unquote(unquote(query, errors="strict"), errors="strict")
     text = re.sub(r"&(?:amp;)?(#?\w+;)", lambda found: html.unescape(f"&{found[1]}"), query)
+    text = re.sub("[™®©℠]", " ", text)  # NFKC would spell them as letters
     text = unicodedata.normalize("NFKC", text.replace("&amp;", "&").replace("\u00b4", "'"))
     text = re.sub(r"(?<!\S)'(.+)'(?!\S)", r"\1", text.translate(_MARKS))
     return " ".join(_STRAY.sub(" ", text).split())
@@ -39,7 +40,7 @@ def key_of(query: str) -> str:
 
 def family_of(query: str) -> str:
     """What "t-shirt", "tshirts" and "T Shirt" have in common."""
-    return re.sub(r"[- ]", "", _Y.sub("i", _PLURAL.sub("", key_of(query).replace("'", ""))))
+    return re.sub(r"[- ]", "", _Y.sub("y", _PLURAL.sub("", key_of(query).replace("'", ""))))
 
 
 def may_identify(query: str) -> bool:

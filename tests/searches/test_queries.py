@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw
 from support.libraries import Library
 from support.nights import read_output
-from support.samples import COLOURS, encoded, side_table
+from support.samples import COLOURS, encoded, side_table, write_jsonl
 from support.sharding import cut_finely
 
 import groupcap
@@ -16,6 +16,7 @@ from groupcap import InputError
 from groupcap.inputs.products import role_of
 from groupcap.searches import attributes
 from groupcap.searches.ordinary import Ordinary
+from groupcap.searches.rulings import refinement_id
 from groupcap.searches.spellings import family_of, key_of, may_be_refined
 from groupcap.storage import files
 
@@ -345,6 +346,20 @@ def test_a_product_needs_no_picture_and_may_share_one(shop, tmp_path, queries_on
     assert "Not in the catalogue: 1 product\n" in str(summary)
 
 
+@pytest.mark.parametrize("spelt", [list, str])
+def test_a_catalogues_cell_may_be_a_list(shop, tmp_path, spelt):
+    rows = [
+        {"sku": name[:-4], "material": spelt(["Wool", "Hemp" if "red" in name else "Silk"])}
+        | {"image": ""}
+        for name in SHIRTS
+    ]
+    log = write_log(tmp_path / "log.csv", by_id(searches("shirt", ["red"])))
+    catalogue = write_jsonl(tmp_path / "products.jsonl", rows)
+    summary = groupcap.caption(log, catalogue=catalogue, queries_only=True, **shop)
+    (row,) = side_table(summary.out, "_queries")
+    assert (row["suggestion"], row["facets"]) == ("hemp shirt", {"material": "Hemp"})
+
+
 def test_a_log_of_ids_needs_a_catalogue_of_them(shop, tmp_path):
     log = write_log(tmp_path / "log.csv", by_id(searches("shirt", ["red"], 3)))
     for row, message in [
@@ -418,7 +433,10 @@ def test_a_query_as_it_is_logged_pools_with_the_plain_one(logged):
 def test_plurals_pool_and_other_words_do_not():
     for pair in ("tie ties", "dress dresses", "hoodie hoodies", "puppy puppies", "t-shirt tshirts"):
         assert len(set(map(family_of, pair.split()))) == 1
-    assert family_of("cap") != family_of("cape")
+    for pair in ("cap cape", "tie ti", "hoodie hoodi"):
+        assert len(set(map(family_of, pair.split()))) == 2
+    assert refinement_id("cap", "grey cap") == refinement_id("Caps", "gray Caps")
+    assert key_of("Acme™ cap®") == "acme cap"
     for kept in ("100%acrylic", "h&m", "boys' 2.5 cap", "this&that"):
         assert key_of(kept) == kept
 
