@@ -123,7 +123,7 @@ class Naming:
     def _renamed(self, header: Header, shape: Shape) -> list[str]:
         """A usual name counts only for the columns of `shape`; elsewhere it is the user's own."""
         names = [written.strip() or f"column_{n}" for n, written in enumerate(header, 1)]
-        for ours in dict.fromkeys([*_USUAL_NAMES, *shape.required, *self._chosen]):
+        for ours in dict.fromkeys([*_USUAL_NAMES, *shape.required, *shape.optional, *self._chosen]):
             found = self._candidates(ours, header, ours in shape.required)
             if ours not in (*shape.required, *shape.optional, *self._chosen):
                 found = [n for n in found if folded(header[n]) == folded(ours)]

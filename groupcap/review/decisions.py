@@ -141,8 +141,8 @@ MOST_KEPT = 1_000_000
 LONGEST = 500  # characters
 
 _TITLES = ("title", "suggested_title", "caption")  # the first that a file has is read
-_SHAPES = [Shape("kept", ("group_id", name), skippable=(name,)) for name in _TITLES]
-_VERDICTS = Shape("kept", ("query", "suggestion", "verdict"), skippable=("verdict",))
+_SHAPES = [Shape("kept", ("group_id", name), ("suggested",), (name,)) for name in _TITLES]
+_VERDICTS = Shape("kept", ("query", "suggestion", "verdict"), ("wording",), ("verdict",))
 
 
 def check_kept(given: Iterable[Decision], kind: str, uri: str) -> None:

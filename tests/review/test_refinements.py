@@ -167,7 +167,7 @@ def test_verdicts_come_back_from_the_mailed_file_and_undo_no_later_one(run, visi
 
 def test_a_table_of_verdicts_is_checked_and_is_only_for_a_click_log(run, shop, tmp_path):
     table = tmp_path / "verdicts.csv"
-    head = "query,suggestion,verdict,wording\n"
+    head = "Query,Suggestion,Verdict,Wording\n"
     table.write_text(f"{head}ball,red ball,maybe,\n")
     with pytest.raises(groupcap.InputError, match="a verdict is approved, rejected or blank"):
         run(keep=table)
