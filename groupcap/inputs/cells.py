@@ -55,6 +55,15 @@ def identifier(cell: Any) -> str | None:
     return value
 
 
+def as_product_id(value: str | None) -> str | None:
+    """pandas writes 1042 as "1042.0" in a column that has gaps, so in one file and not another."""
+    return value[:-2] if value and value.endswith(".0") and value[:-2].isdecimal() else value
+
+
+def product_id(cell: Any) -> str | None:
+    return as_product_id(identifier(cell))
+
+
 def required_identifier(cell: Any) -> str:
     return identifier(cell) or required_text(cell)
 

@@ -148,7 +148,7 @@ def _first_products(shape: Shape, pieces: Sequence[Piece]) -> list[str]:
     batches = (batch for piece in pieces for batch in piece.batches())
     with silenced():  # it is read again
         for batch in itertools.islice(batches, 8 * ("product" in shape.required)):
-            if found := sorted(filter(None, set(batch.read("product", cells.identifier)))):
+            if found := sorted(filter(None, set(batch.read("product", cells.product_id)))):
                 return found
     return []
 

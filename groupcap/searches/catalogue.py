@@ -63,7 +63,7 @@ class Catalogue:
             log.info(f"--catalogue: these columns are not used: {', '.join(unused)[:200]}")
         for batch in self.table.batches(self.uris):
             names = list(filter(_is_used, batch.columns))
-            ids = batch.read(id_column or "", cells.identifier)
+            ids = batch.read(id_column or "", cells.product_id)
             pictured = batch.read("image", lambda cell: isinstance(cell, str) and cell.strip())
             images = iter(batch.where(pictured).images(self.table.options.images))
             rows = []
@@ -96,7 +96,7 @@ def with_pictures(rows: pa.Table, catalogue: SortedTable) -> pa.Table:
 
 
 def _as_text(cell: object) -> str | None:
-    return None if isinstance(cell, list | dict) else cells.text(cell)
+    return None if isinstance(cell, list | dict) else cells.as_product_id(cells.text(cell))
 
 
 def _as_words(cell: object) -> str:

@@ -65,7 +65,7 @@ def log_rows(shape: Shape, batch: Batch, reading: Reading) -> pa.Table:
         batch = replace(batch, columns=columns)
     has_session = batch.array("session_id", id_or_none, _TEXT).is_valid()
     batch = _only(batch, has_session, reading, "no_session")
-    names = batch.array(result, cells.text if result == "image" else id_or_none, _TEXT)
+    names = batch.array(result, cells.text if result == "image" else _product_or_none, _TEXT)
     shown = _only(batch, names.is_valid(), reading, f"no_{result}")
     reading.names_an_image |= bool(len(shown))
     if result == "image":
@@ -202,6 +202,10 @@ def id_or_none(cell: Any) -> str | None:
     """A program's spelling of null is no session or user. As one, it would join strangers."""
     text = cells.identifier(cell)
     return None if text is None or is_null(text) else text
+
+
+def _product_or_none(cell: Any) -> str | None:
+    return cells.as_product_id(id_or_none(cell))
 
 
 def query_or_none(cell: Any) -> str | None:

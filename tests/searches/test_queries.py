@@ -360,6 +360,17 @@ def test_a_catalogues_cell_may_be_a_list(shop, tmp_path, spelt):
     assert (row["suggestion"], row["facets"]) == ("hemp shirt", {"material": "Hemp"})
 
 
+@pytest.mark.parametrize(("logged", "listed"), [("{}.0", "{}"), ("{}", "{}.0")])
+def test_ids_that_were_written_as_floats_still_match(shop, tmp_path, logged, listed):
+    rows = [{"id": listed.format(n), "image": name} for n, name in enumerate(SHIRTS)]
+    log = list(searches("shirt", ["red"]))
+    for row in log:
+        row["item_id"] = logged.format(SHIRTS.index(row.pop("image")))
+    options = shop | {"catalogue": write_log(tmp_path / "products.csv", rows), "queries_only": True}
+    summary = groupcap.caption(write_log(tmp_path / "log.csv", log), **options)
+    assert (summary.example_refinements, summary.unlisted) == ({"shirt": ["red shirt"]}, 0)
+
+
 def test_a_log_of_ids_needs_a_catalogue_of_them(shop, tmp_path):
     log = write_log(tmp_path / "log.csv", by_id(searches("shirt", ["red"], 3)))
     for row, message in [
