@@ -20,12 +20,14 @@ Numbers = NDArray[np.int64]
 FEW_RESULTS = 8  # among which one product may stand for an intent
 
 _MOST = 5
-_EVIDENCE = 4.0  # that an intent needs, among few candidates
+_EVIDENCE = 3.75  # that an intent needs, among few candidates
 _HITS = 2  # results that may be popular for no reason that a word names
 _IF_UNSEEN = 0.7  # more, where no other query shows the products
 _FEW_CANDIDATES = 30
-_LEAST_SHARE = 0.04  # of the searches that must be owed to it, without any bots'
+_LEAST_SHARE = 0.04  # of the searches that must be owed to it
 _BOTS = 0.12  # the share of the searches that may be theirs
+_WITHOUT_BOTS = 0.12  # the part of the evidence that must be left
+_A_LONG_SWEEP = 0.25  # or so much for each sweep of over two clicks
 _SWEEP = 0.6  # the share of a search's fitting results that a person seldom clicks
 _LEAST_LIFT_EVIDENCE = 0.5  # without which clicks that go together show nothing
 _EXPLAINED = 0.25  # the chance of fitting an intent from which a result is left to it
@@ -110,9 +112,29 @@ def intents(clicks: Clicks, offered: Offered) -> list[int]:
         evidence = ((evidence - offered.costs[columns]) * is_shared).round(6)
         if evidence.max() < least:
             break
-        found.append(best := int(columns[evidence.argmax()]))
+        best = int(columns[evidence.argmax()])
+        if len(bots := _bots(rest, offered.fits[left, best], evidence.max())):
+            clicks = clicks.only(~np.isin(clicks.search, bots))
+            continue
+        found.append(best)
         left &= offered.fits[:, best] < _EXPLAINED
     return found
+
+
+def _bots(clicks: Clicks, fit: Floats, evidence: float) -> Numbers:
+    """The few searches that sweep up a candidate's results, if the others hardly favour it.
+
+    People often click two alike, and seldom more. So longer sweeps leave more to be proved.
+    """
+    is_in = fit >= 0.5
+    sizes, hits = np.bincount(clicks.search), np.bincount(clicks.search, is_in[clicks.result])
+    sweeps = np.flatnonzero((hits == sizes) & (hits >= max(2, _SWEEP * clicks.shown @ is_in)))
+    if not len(sweeps := sweeps[: int(_BOTS * np.count_nonzero(sizes))]):
+        return sweeps
+    others = clicks.only(~np.isin(clicks.search, sweeps))
+    needed = max(_WITHOUT_BOTS * evidence, _A_LONG_SWEEP * np.sum(hits[sweeps] > 2))
+    is_left = _lift_evidence(others, fit[:, None])[0] >= min(_EVIDENCE, needed)
+    return sweeps[:0] if is_left else sweeps
 
 
 def appeal(clicks: Clicks, fits: Sequence[Floats]) -> Floats:
@@ -178,12 +200,9 @@ class _Searches(NamedTuple):
         return cls(is_in, some.weight[starts, None], sizes[:, None].astype(float), hits)
 
     def share(self, clicks: Clicks) -> Floats:
-        """Of the searches, beyond those expected. Each has one vote, but a few sweeps have none."""
+        """Of the searches, beyond those expected. Each has one vote."""
         expected = clicks.expected @ self.is_in / clicks.expected.sum()
-        is_sweep = self.hits >= np.maximum(2, _SWEEP * clicks.shown @ self.is_in)
-        is_sweep &= self.hits == self.sizes
-        weights = self.weights * ~(is_sweep & (is_sweep.cumsum(0) <= _BOTS * len(self.hits)))
-        votes = (weights * self.hits / self.sizes).sum(0) / weights.sum(0).clip(1e-9)
+        votes = (self.weights * self.hits / self.sizes).sum(0) / self.weights.sum()
         share: Floats = (votes - expected) / (1 - expected).clip(1e-9)
         return share
 
