@@ -356,7 +356,7 @@ class BuildOptions(TableOptions, DatasetOptions):
 
     corpus: Location = option(
         MISSING,
-        "captioned images (a table, a folder or shards), a catalogue, or labelled groups",
+        "captioned images (a table, a folder or shards), a catalogue, groups, or an output",
         "CORPUS",
     )
     _: KW_ONLY
@@ -372,6 +372,7 @@ class BuildOptions(TableOptions, DatasetOptions):
         "SHARE",
         Check(lambda share: 0 <= share < 0.5, "at least 0 and under 0.5"),
     )
+    writer_titles: bool = option(False, "from an output, learn its writer's titles too")
     min_word_count: int = option(10, "drop words said of fewer images", "N")
     seed: int = option(0, "of the split and the drawn groups", "N", at_least(0))
 

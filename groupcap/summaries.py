@@ -130,6 +130,7 @@ class TrainSummary(ImageCounts):
     test: dict[str, float]
     intervals: dict[str, dict[str, list[float]]]  # 95%, by split and metric
     lacking: list[str]  # as `build` said it
+    exact: dict[str, float]  # percent of test groups given their very label: `model` and `lexicon`
     examples: list[dict[str, str]]  # a few validation groups: caption, label
     seconds: float
 
@@ -143,8 +144,18 @@ class TrainSummary(ImageCounts):
             ),
             *_table("Test", self.test, self.intervals["test"]),
             *_beside_labels(self.examples),
+            *self._beside_the_lexicon(),
             f"Registered as {self.model} ({self.seconds} s)",
         )
+
+    def _beside_the_lexicon(self) -> Iterator[str]:
+        if "lexicon" in self.exact:
+            shares = "{model}%, and {lexicon}% from the lexicon".format(**self.exact)
+            yield f"Test groups that get their very label: {shares}"
+            if self.exact["model"] <= self.exact["lexicon"]:
+                yield "This model is no better than the lexicon, which needs no training."
+        elif self.exact:
+            yield "To compare it with the lexicon: groupcap evaluate DATASET/test.jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)

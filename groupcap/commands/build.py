@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 
 import pyarrow as pa
 
@@ -19,6 +20,7 @@ from groupcap.options import AlbumOptions, BuildOptions, Resources
 from groupcap.photos.address import ImageRef
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, Stopwatch, counted, log
+from groupcap.review.outputs import Output
 from groupcap.runtime.workers import Workers
 from groupcap.storage import files
 from groupcap.storage.files import Location
@@ -36,7 +38,8 @@ from groupcap.training.dataset.grouping import (
     words_said,
 )
 from groupcap.training.dataset.labelled import dataset_of
-from groupcap.training.dataset.pools import SPLITS, Splitter, fixed_examples
+from groupcap.training.dataset.pools import FULL, SMALL, SPLITS, Shape, Splitter, fixed_examples
+from groupcap.training.dataset.titled import titled_groups
 from groupcap.training.parser import spacy_model
 
 _CAPTIONS_A_BLOCK = 1000
@@ -46,7 +49,7 @@ _CAPTIONS_WORTH_RAY = 20_000  # fewer are done sooner than Ray could start and s
 
 @takes(BuildOptions)
 def build(options: BuildOptions) -> BuildSummary:
-    """Make a dataset from captioned images, a catalogue, or a labelled groups file.
+    """Make a dataset from captioned images, a catalogue, labelled groups, or an output's decisions.
 
     The images are embedded first, so that only those that can be read are grouped.
     """
@@ -55,7 +58,7 @@ def build(options: BuildOptions) -> BuildSummary:
     policy = ReadPolicy.of(options, for_training=True)
     feature_store = store_for(find_encoder(options.encoder), options.speed, options.store)
     reading = ReadOptions.of(options)
-    groups = _labelled(corpus, reading)
+    groups = _labelled(corpus, reading, options.writer_titles)
     out = files.destination(options.out)
     with open_staging(out, DATASET_FILES) as staging, open_scratch() as scratch:
         packs = f"{staging.folder}/_images"
@@ -79,7 +82,10 @@ def build(options: BuildOptions) -> BuildSummary:
                 dataset = dataset_of(groups, readable, splitter, captions.numbers())
             else:
                 scratch.load("parsed", PARSED_SCHEMA, _parse(captions, source.is_catalogue))
-                dataset = _by_phrases(readable, scratch, splitter, min_word_count)
+                by_phrases = partial(_by_phrases, readable, scratch, splitter, min_word_count)
+                dataset = by_phrases(FULL)
+                if source.is_catalogue and lacking(dataset):
+                    dataset = by_phrases(SMALL)
         if not dataset.pools["train"]:
             advice = "add groups, or lower --held-out"
             raise InputError(
@@ -103,8 +109,12 @@ def build(options: BuildOptions) -> BuildSummary:
     return summary
 
 
-def _labelled(source: Location, reading: ReadOptions) -> list[Group]:
-    """The groups of a groups file, and none for a corpus."""
+def _labelled(source: Location, reading: ReadOptions, with_writer: bool) -> list[Group]:
+    """The groups of an output or a groups file, and none for a corpus."""
+    if files.is_folder(uri := files.absolute(source)) and Output.is_at(uri):
+        return titled_groups(Output.find(uri), with_writer)
+    if with_writer:
+        raise InputError(f"--writer-titles is for the output of caption or nightly, not {source}")
     if not is_groups_file(source, reading):
         return []
     groups, skipped, _ = load_groups(
@@ -122,9 +132,9 @@ def _rows(groups: list[Group]) -> Iterator[tuple[ImageRef, str]]:
 
 
 def _by_phrases(
-    images: pa.Table, scratch: Scratch, splitter: Splitter, min_word_count: int
+    images: pa.Table, scratch: Scratch, splitter: Splitter, min_word_count: int, least: Shape
 ) -> Dataset:
-    pools = find_pools(scratch, images["name"], splitter, min_word_count)
+    pools = find_pools(scratch, images["name"], splitter, min_word_count, least)
     examples = {name: list(fixed_examples(pools[name], splitter.seed)) for name in SPLITS}
     words = words_said(scratch, (pool.phrase for name in SPLITS for pool in pools[name]))
     return Dataset(images.append_column("words", words), pools, examples)

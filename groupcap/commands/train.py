@@ -2,24 +2,31 @@
 
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from statistics import fmean
 
 from groupcap import registry
+from groupcap.captioners.model import Model
 from groupcap.commands import takes
-from groupcap.encoders.encoder import find_encoder
+from groupcap.commands.models import resolve_model
+from groupcap.encoders.encoder import SIGLIP, find_encoder
 from groupcap.errors import InputError
 from groupcap.job.images import embed_mentions
 from groupcap.job.job import open_small_job
-from groupcap.options import Resources, TrainOptions
+from groupcap.options import LEXICON, Resources, TrainOptions
 from groupcap.photos.policy import ReadPolicy
 from groupcap.progress import Progress, Stopwatch, log
 from groupcap.runtime.fit import History, Training, fit
 from groupcap.storage import files
 from groupcap.store.lookup import as_mentions
 from groupcap.store.speeds import store_for
+from groupcap.store.table import FeatureStore
 from groupcap.summaries import TrainSummary
-from groupcap.training.data import spread
+from groupcap.training.data import TrainingData, spread
 from groupcap.training.dataset.folder import Dataset, lacking
+from groupcap.training.dataset.pools import FULL
 from groupcap.training.recipe import Recipe, run_config, run_key
+
+_COMPARED = 500  # test groups, at most
 
 
 @takes(TrainOptions)
@@ -57,6 +64,8 @@ def train(options: TrainOptions) -> TrainSummary:
         results = outcome.model.config["training"]
         run.log_epochs(outcome.history)
         run.log_metrics({name: results[name] for name in ("best_epoch", "validation", "test")})
+        exact = _exact(outcome.model, data, feature_store)
+        run.log_metrics({"exact": exact})
         run.log_table("sample_captions", outcome.samples)
         uri = run.register(outcome.model, register)
     files.delete_folder(f"{root}/{key}")  # so that the same command trains afresh
@@ -70,11 +79,25 @@ def train(options: TrainOptions) -> TrainSummary:
         test=results["test"],
         intervals=results["intervals"],
         lacking=shortfalls,
+        exact=exact,
         examples=[
             {"caption": row["caption"], "label": row["label"]} for row in spread(outcome.samples, 5)
         ],
         seconds=clock.seconds(),
     )
+
+
+def _exact(model: Model, dataset: Dataset, store: FeatureStore) -> dict[str, float]:
+    """The percent of test groups that get their label. The lexicon reads only SigLIP's features."""
+    data = TrainingData.load(dataset, store)
+    if not (groups := data.fixed("test", FULL, _COMPARED)):
+        return {}
+    rivals = {LEXICON: resolve_model(LEXICON)} if store.encoder.name == SIGLIP.name else {}
+    shares = {}
+    for name, each in {"model": model, **rivals}.items():
+        said = zip(data.described(each.captioner(), groups), groups, strict=True)
+        shares[name] = round(100 * fmean(found.text == own.phrase for found, own in said), 1)
+    return shares
 
 
 @dataclass

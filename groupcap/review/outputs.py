@@ -31,6 +31,10 @@ class Output:
             f"{uri} is not the finished output of caption or nightly: it has no _SUCCESS"
         )
 
+    @staticmethod
+    def is_at(folder: str) -> bool:
+        return files.exists(f"{folder}/_run.json") or nights.last_published(folder) is not None
+
     @classmethod
     def at(cls, published: Published) -> Self:
         summary, folder = published.summary(), published.folder

@@ -18,6 +18,7 @@ from groupcap.training.dataset.pools import REFERENCES, TARGETS, Example, Pool, 
 from groupcap.training.recipe import Recipe
 
 _ROWS_A_READ = 16_384
+_DRAWS_A_GROUP, _LEAST_DRAWS = 8, 12_800  # for a small dataset: in an epoch, and in all of them
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,10 @@ class Sampler:
         self._unrelated = dataset.members("train")
         sizes = np.array([len(pool.targets) for pool in self._pools])
         self._chances = sizes / sizes.sum()
-        groups = recipe.epoch_groups or int((sizes // TARGETS).clip(min=1).sum())
+        groups = int((sizes // TARGETS).clip(min=1).sum())
+        if recipe.epoch_groups:
+            enough = max(_DRAWS_A_GROUP * groups, _LEAST_DRAWS // recipe.epochs)
+            groups = min(recipe.epoch_groups, enough)
         self.steps_an_epoch = math.ceil(groups / recipe.batch_size)
 
     def draw(self, step: int) -> list[Example]:

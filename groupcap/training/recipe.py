@@ -20,7 +20,7 @@ class Recipe:
     search: SearchOptions = field(default_factory=SearchOptions)
 
     epochs: int = 40
-    epoch_groups: int | None = 6400  # None: as many as it takes to use every target once
+    epoch_groups: int | None = 6400  # at most. None: as many as it takes to use every target once
     batch_size: int = 64  # over all workers
     learning_rate: float = 4e-3
     schedule: str = "cosine"  # after a warm-up; or "constant"

@@ -129,3 +129,13 @@ def test_a_shard_that_was_cut_short_is_refused(corpus, tmp_path):
     files.write(uri, whole[:1000])
     with pytest.raises(groupcap.InputError, match="cannot be read as a WebDataset shard"):
         groupcap.build(uri, out=tmp_path / "out")
+
+
+def test_a_small_catalogue_has_smaller_groups_in_every_split(corpus, tmp_path):
+    rows = [(corpus / f"{name}.jpg", "ball", colour) for colour, name in NAMES]
+    with (table := tmp_path / "products.csv").open("w") as file:
+        csv.writer(file).writerows([("image", "category", "colour"), *rows])
+    dataset = Dataset.read(groupcap.build(table, out=tmp_path / "out", held_out=0.25).out)
+    assert all(len(each.targets) >= 2 for split in dataset.examples.values() for each in split)
+    assert all(dataset.examples.values())
+    assert not dataset.is_split_by_captions

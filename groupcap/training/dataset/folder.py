@@ -21,6 +21,7 @@ from groupcap.storage.scratch import Scratch
 from groupcap.storage.staging import SUCCESS, Staging
 from groupcap.training.dataset.phrases import PhraseType
 from groupcap.training.dataset.pools import (
+    FULL,
     REFERENCES,
     SPLITS,
     TARGETS,
@@ -89,7 +90,7 @@ class Dataset:
 
     def with_only_full_groups(self) -> Self:
         """Labelled groups come in any size. This leaves out those smaller than the paper's."""
-        pools = {s: [pool for pool in self.pools[s] if pool.fills_a_group] for s in SPLITS}
+        pools = {s: [pool for pool in self.pools[s] if pool.fills(FULL)] for s in SPLITS}
         examples = {
             split: [e for e in own if len(e.targets) >= TARGETS and len(e.references) >= REFERENCES]
             for split, own in self.examples.items()

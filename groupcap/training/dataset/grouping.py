@@ -12,7 +12,7 @@ from groupcap.photos.address import IMAGE_SCHEMA, ImageRef, files_named, image_t
 from groupcap.storage.scratch import Scratch, batched
 from groupcap.store.lookup import FOUND
 from groupcap.training.dataset.phrases import PhraseType, phrases
-from groupcap.training.dataset.pools import SPLITS, TARGETS, Images, Pool, Splitter
+from groupcap.training.dataset.pools import FULL, SPLITS, Images, Pool, Shape, Splitter
 from groupcap.training.dataset.scene_graphs import parse_captions
 
 _LINKS = PREPOSITIONS | {"and", "wearing"}  # words of a phrase that have no term
@@ -54,14 +54,18 @@ def parse_products(captions: pa.Table) -> pa.Table:
 
 
 def find_pools(
-    scratch: Scratch, image_names: pa.ChunkedArray, splitter: Splitter, min_word_count: int
+    scratch: Scratch,
+    image_names: pa.ChunkedArray,
+    splitter: Splitter,
+    min_word_count: int,
+    least: Shape = FULL,
 ) -> dict[str, list[Pool]]:
-    """Each split's pools that can fill a group, from the table `parsed` in scratch space."""
-    whole = list(_corpus_pools(scratch, min_word_count))
+    """Each split's pools that can fill the `least` group, from the scratch table `parsed`."""
+    whole = list(_corpus_pools(scratch, min_word_count, least))
     if splitter.by == "captions":
         return splitter.by_phrase(whole)
     split_of = np.array([SPLITS.index(splitter.split_of(name.as_py())) for name in image_names])
-    return {s: list(within(whole, split_of == number)) for number, s in enumerate(SPLITS)}
+    return {s: list(within(whole, split_of == number, least)) for number, s in enumerate(SPLITS)}
 
 
 def words_said(scratch: Scratch, labels: Iterable[str]) -> pa.ChunkedArray:
@@ -95,14 +99,14 @@ def _forms(phrase: str, terms: list[str]) -> Iterable[tuple[str, str]]:
     return zip(words, spread, strict=True) if len(words) == len(spread) else []
 
 
-def _corpus_pools(scratch: Scratch, min_word_count: int) -> Iterator[Pool]:
+def _corpus_pools(scratch: Scratch, min_word_count: int, least: Shape) -> Iterator[Pool]:
     showing, mentioning = _images_by(scratch, "objects"), _images_by(scratch, "terms")
     query = f"""
         WITH mentions AS (SELECT image, unnest(phrases, max_depth := 2) FROM parsed),
         votes AS (SELECT text, image, count(*)::INTEGER AS votes FROM mentions GROUP BY ALL),
         shared AS (
             SELECT text, list(image ORDER BY image) AS targets, list(votes ORDER BY image) AS votes
-            FROM votes GROUP BY text HAVING count(*) >= {TARGETS}),
+            FROM votes GROUP BY text HAVING count(*) >= {least.targets}),
         commonest_reading AS (
             SELECT text, type, subject, terms FROM mentions SEMI JOIN shared USING (text)
             GROUP BY text, type, subject, terms
@@ -119,7 +123,7 @@ def _corpus_pools(scratch: Scratch, min_word_count: int) -> Iterator[Pool]:
         shown = _common(np.union1d(reduce(_common, lists), targets), context)
         votes = np.array(row["votes"], np.int32)
         pool = Pool(row["text"], row["type"], row["subject"], targets, votes, context, shown)
-        if pool.fills_a_group:
+        if pool.fills(least):
             yield pool
 
 
@@ -135,7 +139,7 @@ def _images_by(scratch: Scratch, column: str) -> dict[str, Images]:
     }
 
 
-def within(pools: list[Pool], member: np.ndarray) -> Iterator[Pool]:
+def within(pools: list[Pool], member: np.ndarray, least: Shape = FULL) -> Iterator[Pool]:
     """The pools cut down to some of the images, such as one split's."""
     contexts = {pool.subject: pool.context for pool in pools}
     contexts = {subject: images[member[images]] for subject, images in contexts.items()}
@@ -148,7 +152,7 @@ def within(pools: list[Pool], member: np.ndarray) -> Iterator[Pool]:
             context=contexts[pool.subject],
             shown=pool.shown[member[pool.shown]],
         )
-        if part.fills_a_group:
+        if part.fills(least):
             yield part
 
 

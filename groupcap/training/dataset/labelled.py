@@ -24,6 +24,8 @@ def dataset_of(
 ) -> Dataset:
     """A dataset in which each labelled group is one pool for training to draw from.
 
+    Groups with the same column `unit` are in one split.
+
     `images` lists the readable images. Where a group names one of them by another address,
     `aliases` maps that key and address to the image's number.
     """
@@ -37,7 +39,8 @@ def dataset_of(
     examples: dict[str, list[Example]] = {split: [] for split in SPLITS}
     for group in sorted(groups, key=lambda group: group.id):
         if phrase := " ".join(w for w in words(group.columns["label"]) if w not in _ARTICLES):
-            split = splitter.split_of(phrase if splitter.by == "captions" else group.id)
+            unit = group.columns.get("unit", group.id)
+            split = splitter.split_of(phrase if splitter.by == "captions" else unit)
             examples[split].append(
                 Example(phrase, numbers(group.targets), numbers(group.references))
             )

@@ -35,9 +35,8 @@ class Pool:
     def n_references(self) -> int:
         return len(self.context) - len(self.shown)
 
-    @property
-    def fills_a_group(self) -> bool:
-        return len(self.targets) >= TARGETS and self.n_references >= REFERENCES
+    def fills(self, group: "Shape") -> bool:
+        return len(self.targets) >= group.targets and self.n_references >= group.references
 
     def draw_targets(self, count: int, rng: np.random.Generator, agreement: float = 0) -> Images:
         """Draw different targets, each weighted by its votes to the power of `agreement`."""
@@ -78,12 +77,16 @@ class Shape:
         return Example(example.phrase, targets, example.references[: self.references])
 
 
+FULL = Shape()
+SMALL = Shape(2, 3)  # the least, for a catalogue that has too few groups of the usual shape
+
+
 def fixed_examples(pools: Iterable[Pool], seed: int) -> Iterator[Example]:
-    """A few groups of 5 targets and 15 references for each phrase, with no target in two."""
+    """A few groups of up to 5 targets and 15 references for each phrase, with no target in two."""
     for pool in pools:
         rng = np.random.default_rng([seed, zlib.crc32(pool.phrase.encode())])
-        count = min(len(pool.targets) // TARGETS, _GROUPS_A_PHRASE)
-        for targets in pool.draw_targets(count * TARGETS, rng).reshape(count, TARGETS):
+        count = max(1, min(len(pool.targets) // TARGETS, _GROUPS_A_PHRASE))
+        for targets in pool.draw_targets(count * TARGETS, rng).reshape(count, -1):
             yield Example(pool.phrase, targets, pool.draw_references(REFERENCES, rng))
 
 
