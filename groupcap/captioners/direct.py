@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from groupcap import limits
 from groupcap.captioners.describe import describe_groups
@@ -140,6 +141,16 @@ class LoadedModel:
                 [each.thumbnail for each in looked.references.values()],
             ),
         )
+
+    def embed(self, images: Photos) -> NDArray[np.float32]:
+        """The features that captions are made from, a row for each photo. All must be readable."""
+        named, rows = _named(images, "images"), []
+        outcomes = self._photos.see([photo for _, photo, _ in named])
+        for (name, _, _), (_, seen) in zip(named, outcomes, strict=True):
+            if isinstance(seen, ImageError):
+                raise InputError(f"{name} cannot be read: {seen.reason}, {seen.detail}")
+            rows.append(seen.feature)
+        return np.array(rows, np.float32).reshape(len(rows), self._model.encoder.width)
 
 
 def checked_query(query: Any) -> str | None:

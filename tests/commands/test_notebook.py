@@ -43,6 +43,16 @@ def test_describe_gives_the_batch_jobs_row_with_and_without_a_query(model, tmp_p
     assert "Food" in said.caption
 
 
+def test_embed_gives_a_row_for_each_photo_or_names_the_one_that_fails(model):
+    features = model.embed([TARGETS[0], TARGETS[1], TARGETS[0].read_bytes()])
+    assert (features.shape, features.dtype) == ((3, 768), np.float32)
+    assert (features[0] == features[2]).all()
+    assert (features[0] != features[1]).any()
+    assert model.embed([]).shape == (0, 768)
+    with pytest.raises(groupcap.InputError, match=r"images\[1\] cannot be read"):
+        model.embed([TARGETS[0], b"no picture"])
+
+
 def test_bytes_and_pictures_are_as_good_as_paths_and_are_encoded_once(model, monkeypatch):
     expected = model.describe(TARGETS, REFERENCES)
     kinds = [
