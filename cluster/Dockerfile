@@ -1,6 +1,8 @@
-# One image for the head, CPU workers and GPU workers. From the repository's root:
-#   docker build --file cluster/Dockerfile --tag YOUR_REGISTRY/groupcap:0.2.0 .
-# PyTorch's wheels bring CUDA's libraries, so a GPU node needs only the driver.
+# Two images. From the repository's root:
+#   docker build -f cluster/Dockerfile -t YOUR_REGISTRY/groupcap:0.2.0 .
+#   docker build -f cluster/Dockerfile -t YOUR_REGISTRY/groupcap:0.2.0-gpu --build-arg EXTRAS=train,cluster .
+# The first is for the head and CPU workers. The second adds PyTorch, whose wheels bring CUDA's
+# libraries, so a GPU node needs only the driver.
 FROM python:3.11-slim-bookworm
 
 # Ray's cluster launcher needs rsync and ssh; KubeRay's health probes need wget. PyTorch compiles
@@ -16,8 +18,9 @@ WORKDIR /app
 COPY pyproject.toml README.md LICENSE ./
 COPY groupcap groupcap
 COPY jobs jobs
+ARG EXTRAS=cluster
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir '.[train,cluster]' && rm -r groupcap
+RUN pip install --no-cache-dir ".[${EXTRAS}]" && rm -r groupcap
 
 USER 1000
 ENV HOME=/home/ray HF_HOME=/home/ray/models GROUPCAP_CACHE=/home/ray/cache

@@ -100,7 +100,7 @@ spec:
                 - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
               containers:
                 - name: worker
-                  image: *image
+                  image: YOUR_REGISTRY/groupcap:0.2.0-gpu
                   env: *settings
                   resources:
                     limits: {cpu: "14", memory: 48Gi, nvidia.com/gpu: "1"}

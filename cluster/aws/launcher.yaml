@@ -56,6 +56,8 @@ available_node_types:
     min_workers: 0
     max_workers: 4
     resources: {CPU: 16, GPU: 1}
+    docker:
+      worker_image: YOUR_REGISTRY/groupcap:0.2.0-gpu
     node_config:
       InstanceType: g6.4xlarge
       ImageId: YOUR_AMI

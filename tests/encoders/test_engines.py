@@ -69,6 +69,22 @@ def test_half_precision_agrees_with_pytorch(pixels, reference):
     assert least_cosine(engine(pixels[:1]), reference[:1]) > 0.999
 
 
+def test_a_batch_that_runs_out_of_memory_is_halved_for_good():
+    sizes = []
+
+    class Small(torch.nn.Module):
+        def forward(self, batch):
+            sizes.append(len(batch))
+            if len(batch) > 3:
+                raise torch.OutOfMemoryError
+            return batch.flatten(1)
+
+    engine, pixels = HalfEngine(Small(), "cpu"), np.arange(10, dtype=np.uint8).reshape(10, 1)
+    assert np.array_equal(engine(pixels), pixels)
+    assert np.array_equal(engine(pixels[:3]), pixels[:3])
+    assert sizes == [10, 5, 2, 2, 2, 2, 2, 2, 1]
+
+
 def test_siglip_agrees_with_transformers_on_every_engine(pixels):
     SIGLIP.download("config.json")
     net = transformers.SiglipVisionModel.from_pretrained(SIGLIP.weights().parent)
