@@ -132,7 +132,7 @@ def _bots(clicks: Clicks, fit: Floats, evidence: float) -> Numbers:
     if not len(sweeps := sweeps[: int(_BOTS * np.count_nonzero(sizes))]):
         return sweeps
     others = clicks.only(~np.isin(clicks.search, sweeps))
-    needed = max(_WITHOUT_BOTS * evidence, _A_LONG_SWEEP * np.sum(hits[sweeps] > 2))
+    needed = max(_WITHOUT_BOTS * evidence, _A_LONG_SWEEP * int(np.sum(hits[sweeps] > 2)))
     is_left = _lift_evidence(others, fit[:, None])[0] >= min(_EVIDENCE, needed)
     return sweeps[:0] if is_left else sweeps
 
