@@ -128,7 +128,9 @@ def _bots(clicks: Clicks, fit: Floats, evidence: float) -> Numbers:
     """
     is_in = fit >= 0.5
     sizes, hits = np.bincount(clicks.search), np.bincount(clicks.search, is_in[clicks.result])
-    sweeps = np.flatnonzero((hits == sizes) & (hits >= max(2, _SWEEP * clicks.shown @ is_in)))
+    sweeps = np.flatnonzero(
+        (hits == sizes) & (hits >= np.maximum(2, _SWEEP * clicks.shown @ is_in))
+    )
     if not len(sweeps := sweeps[: int(_BOTS * np.count_nonzero(sizes))]):
         return sweeps
     others = clicks.only(~np.isin(clicks.search, sweeps))
