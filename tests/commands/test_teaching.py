@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from support import writer
 from support.libraries import BAKING, COMPUTER, Library
 from support.recipes import TINY
 
@@ -42,3 +43,19 @@ def test_the_whole_loop(cluster, tmp_path):
     groupcap.promote("wording", 1, on=f"{built.out}/test.jsonl", store=library.store)
     titled = library.caption(model="models:/wording@champion")
     assert titled["o12/1"]["suggested_title"] == "Rig Night, July 2025"
+
+
+def test_a_writers_titles_are_learnt_on_request_and_one_owners_words_never(in_process, tmp_path):
+    library = Library(tmp_path)
+    for owner in range(4):
+        library.add(f"o{owner}/1", COMPUTER[:2], "2025-07-14")
+    (keep := tmp_path / "kept.csv").write_text("group_id,title\no0/1,Rig for Ann\n")
+    with writer.serving() as server:
+        server.answer = lambda text: "Building a Gaming PC"
+        library.caption(keep=keep, **server.options)
+    options = {"store": library.store, "encoder": "siglip", "out": tmp_path / "set", "held_out": 0}
+    with pytest.raises(InputError, match="no titles to learn from"):
+        groupcap.build(library.out, **options)
+    groupcap.build(library.out, writer_titles=True, **options)
+    groups = map(json.loads, (tmp_path / "set/train.jsonl").read_text().splitlines())
+    assert [group["caption"] for group in groups] == ["building gaming pc"] * 3

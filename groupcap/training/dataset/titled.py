@@ -18,21 +18,21 @@ from groupcap.review.outputs import Output
 from groupcap.training.scores.metrics import words
 
 _LEAST_OWNERS = 3  # who use a word, so that nobody's name or pet turns up in another's title
-_WITH_OWNERS = ("owner/album", "owner column")  # layouts
+_ONE_OWNER, _NO_OWNER = "one owner", "no owner"  # layouts
 
 
 def titled_groups(output: Output, with_writer: bool) -> list[Group]:
     """Each album that has a decided title, against the owner's others. `unit` is its owner."""
     if output.kind != "albums" or not output.published.side_files("_photos"):
         raise InputError(f"{output.root} must be an output of albums, made by this release")
-    has_owners = output.summary.get("layout") in _WITH_OWNERS
+    layout = output.summary.get("layout")
     labels = dict(_labels(output, with_writer))
-    owner_of = {id: id.partition("/")[0] if has_owners else "" for id in labels}
+    owner_of = {id: _owner(id, layout) for id in labels}
     owners, users = {*owner_of.values()}, defaultdict(set)
     for id, label in labels.items():
         for word in label:
             users[word].add(owner_of[id])
-    least = min(_LEAST_OWNERS, len(owners))
+    least = 1 if layout == _ONE_OWNER else _LEAST_OWNERS
     shared = {
         id: label for id, label in labels.items() if all(len(users[w]) >= least for w in label)
     }
@@ -47,7 +47,7 @@ def titled_groups(output: Output, with_writer: bool) -> list[Group]:
         )
     photos = defaultdict(list)
     for row in output.published.side_table("_photos"):
-        if (owner := row["group_id"].partition("/")[0] if has_owners else "") in owners:
+        if (owner := _owner(row["group_id"], layout)) in owners:
             photos[owner, row["group_id"]].append(locate(row["address"], "/"))
     albums = (Album(id, owner, own, {}) for (owner, id), own in sorted(photos.items()))
     return [
@@ -60,6 +60,11 @@ def titled_groups(output: Output, with_writer: bool) -> list[Group]:
         for group in album_groups(albums, AlbumOptions())
         if group.id in shared
     ]
+
+
+def _owner(album: str, layout: str | None) -> str:
+    """Albums with no owner may each be another person's."""
+    return "" if layout == _ONE_OWNER else album if layout == _NO_OWNER else album.partition("/")[0]
 
 
 def _labels(output: Output, with_writer: bool) -> Iterator[tuple[str, list[str]]]:
