@@ -4,6 +4,8 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
+import numpy as np
+
 from groupcap import registry
 from groupcap.captioners.model import Model
 from groupcap.commands import takes
@@ -89,7 +91,10 @@ def train(options: TrainOptions) -> TrainSummary:
 
 def _exact(model: Model, dataset: Dataset, store: FeatureStore) -> dict[str, float]:
     """The percent of test groups that get their label. The lexicon reads only SigLIP's features."""
-    data = TrainingData.load(dataset, store)
+    if not (tested := spread(dataset.examples["test"], _COMPARED)):
+        return {}
+    shown = np.concatenate([side for each in tested for side in (each.targets, each.references)])
+    data = TrainingData.load(dataset, store, only=np.unique(shown))
     if not (groups := data.fixed("test", FULL, _COMPARED)):
         return {}
     rivals = {LEXICON: resolve_model(LEXICON)} if store.encoder.name == SIGLIP.name else {}

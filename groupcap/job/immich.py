@@ -174,7 +174,7 @@ def _events(photos: Mapping[str, Photo]) -> Iterator[tuple[str, list[str]]]:
 def changes(wanted: Sequence[Wanted], out: str) -> list[Wanted]:
     """`out` has their titles. An album none of whose photos could be read waits."""
     rows = {row["group_id"]: row for table in Published(out).tables() for row in table.to_pylist()}
-    said = (each for uri in decisions.decision_files(out) for each in decisions.read_file(uri))
+    said = decisions.read_files(decisions.decision_files(out))
     latest = {(d.given_for, d.kind): d.value for d in sorted(said, key=lambda d: d.decided_at)}
     found = []
     for each in wanted:

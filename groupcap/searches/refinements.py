@@ -110,7 +110,7 @@ class Refiner:
     def refine(self, family: Sequence[Pool], shelf: Shelf) -> Iterator[Verdict]:
         """The second pass. `family` has a pool for each key, such as "cap" and "caps"."""
         cases = [self._case(pool, shelf) for pool in sorted(family, key=_busiest_first)]
-        others = dict(shelf.appeal)
+        others = {r: shelf.appeal[r] for p in family for r in p.expected if r in shelf.appeal}
         for case in cases:
             for result, own in zip(case.results, case.appeal(), strict=True):
                 others[result] = (others.get(result, own) - own).clip(0)
@@ -133,9 +133,11 @@ class Refiner:
         found = [_refinement(case, column) for column in case.wanted()]
         if self.vocabulary is None and not found:
             found = list(_from_captions(pool))
-        unique = {each.text_for(pool.key).replace("grey", "gray"): each for each in reversed(found)}
-        found = [each for each in found if any(each is kept for kept in unique.values())]
-        found = [each for each in found if count_users(each.searches) >= self.options.min_sessions]
+        unique: dict[str, Refinement] = {}
+        for each in found:
+            unique.setdefault(each.text_for(pool.key).replace("grey", "gray"), each)
+        least = self.options.min_sessions
+        found = [each for each in unique.values() if count_users(each.searches) >= least]
         reason = Reason.NO_PREFERENCE if case.candidates else Reason.UNKNOWN_WORDS
         return Verdict(pool, found, None if found else reason, list(_held_out(case)))
 

@@ -43,11 +43,6 @@ def family_of(query: str) -> str:
     return re.sub(r"[- ]", "", _Y.sub("y", _PLURAL.sub("", key_of(query).replace("'", ""))))
 
 
-def may_identify(query: str) -> bool:
-    """Whether it has a phone number or an email address."""
-    return bool("@" in (key := key_of(query)) or _PHONE.search(key))
-
-
 def may_be_refined(key: str) -> bool:
     """Not spam, a wildcard, search syntax or a long text; nor a phone number or an address."""
     if not 0 < len(key) <= MOST_CHARACTERS or len(words := key.split()) > MOST_WORDS:

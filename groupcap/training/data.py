@@ -14,7 +14,7 @@ from groupcap.storage.scratch import batched
 from groupcap.store.lookup import Lookup, as_mentions
 from groupcap.store.table import FeatureStore
 from groupcap.training.dataset.folder import Dataset
-from groupcap.training.dataset.pools import REFERENCES, TARGETS, Example, Pool, Shape
+from groupcap.training.dataset.pools import REFERENCES, TARGETS, Example, Images, Pool, Shape
 from groupcap.training.recipe import Recipe
 
 _ROWS_A_READ = 16_384
@@ -28,11 +28,12 @@ class TrainingData:
     present: NDArray[np.bool_]  # False for an image that could no longer be read, or has opted out
 
     @classmethod
-    def load(cls, dataset: Dataset, store: FeatureStore) -> Self:
-        """Images whose servers opted out of training are not present, whatever the store has."""
+    def load(cls, dataset: Dataset, store: FeatureStore, only: Images | None = None) -> Self:
+        """All images, or `only` some. None whose server opted out of training is present."""
         features = np.zeros((len(dataset.images), store.encoder.width), np.float16)
         present = np.zeros(len(features), bool)
         mentions, snapshot = as_mentions(dataset.images), store.snapshot()
+        mentions = mentions if only is None else mentions.take(only)
         lookup = Lookup(ReadPolicy(for_training=True), opt_outs=store.opt_outs())
         found = lookup.answer(mentions, snapshot.outcomes_of(mentions["key"].unique())).found
         for batch in (

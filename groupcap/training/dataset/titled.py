@@ -69,7 +69,7 @@ def _owner(album: str, layout: str | None) -> str:
 
 def _labels(output: Output, with_writer: bool) -> Iterator[tuple[str, list[str]]]:
     """The words of each title's subject. An album gets its own place and date again."""
-    stored = [d for uri in decisions.decision_files(output.root) for d in decisions.read_file(uri)]
+    stored = list(decisions.read_files(decisions.decision_files(output.root)))
     ledger = Albums(output, stored).ledger
     for table in output.published.columns(["group_id", "suggested_title", "title_source", "place"]):
         for row in table.to_pylist():
