@@ -1,13 +1,14 @@
-"""SigLIP features of a folder of albums, as Daft's guide to batch inference would write it.
+"""SigLIP features of some photos, as Daft's guide to batch inference would write it.
 
-usage: daft_siglip.py ALBUMS OUT MODEL_FOLDER [int8]
+usage: daft_siglip.py ADDRESSES.txt OUT MODEL_FOLDER
 
-With `int8`, the linear layers get PyTorch's dynamic quantisation.
+The linear layers get PyTorch's dynamic quantisation.
 Daft pins another pyarrow than groupcap, so this imports nothing of ours.
 """
 
 import os
 import sys
+from pathlib import Path
 
 os.environ.update(DO_NOT_TRACK="true", SCARF_NO_ANALYTICS="true", DAFT_ANALYTICS_ENABLED="0")
 
@@ -19,10 +20,9 @@ from transformers import SiglipVisionModel
 
 @daft.cls
 class Siglip:
-    def __init__(self, folder: str, int8: bool) -> None:
+    def __init__(self, folder: str) -> None:
         self.model = SiglipVisionModel.from_pretrained(folder).eval()
-        if int8:
-            torch.ao.quantization.quantize_dynamic(self.model, {torch.nn.Linear}, inplace=True)
+        torch.ao.quantization.quantize_dynamic(self.model, {torch.nn.Linear}, inplace=True)
 
     @daft.method.batch(
         return_dtype=daft.DataType.embedding(daft.DataType.float32(), 768), batch_size=4
@@ -34,8 +34,13 @@ class Siglip:
 
 
 if __name__ == "__main__":
-    albums, out, folder, *options = sys.argv[1:]
-    model = Siglip(folder, "int8" in options)
-    image = daft.col("path").download().decode_image(mode="RGB").resize(224, 224)
-    frame = daft.from_glob_path(f"{albums}/*/*.jpg")
+    listed, out, folder = sys.argv[1:]
+    model, access = Siglip(folder), None
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
+        keys = {"key_id": "AWS_ACCESS_KEY_ID", "access_key": "AWS_SECRET_ACCESS_KEY"}
+        given = {name: os.environ[variable] for name, variable in keys.items()}
+        s3 = daft.io.S3Config(endpoint_url=endpoint, region_name="us-east-1", **given)
+        access = daft.io.IOConfig(s3=s3)
+    image = daft.col("path").download(io_config=access).decode_image(mode="RGB").resize(224, 224)
+    frame = daft.from_pydict({"path": Path(listed).read_text().splitlines()})
     frame.select("path", model.features(image).alias("feature")).write_parquet(out)

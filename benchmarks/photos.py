@@ -14,11 +14,13 @@ def small(source: Path, count: int, folder: Path) -> Path:
     return _copies(sorted(source.glob("*.jpg")), count, folder)
 
 
-def large(source: Path, count: int, folder: Path) -> Path:
+def large(
+    source: Path, count: int, folder: Path, size: tuple[int, int] = _EIGHT_MEGAPIXELS
+) -> Path:
     """Mosaics, which have as much detail to decode as a camera's photos. Enlargements would not."""
     tiles, made = itertools.cycle(sorted(source.glob("*.jpg"))), []
     for number in range(_MOSAICS):
-        mosaic = Image.new("RGB", _EIGHT_MEGAPIXELS)
+        mosaic = Image.new("RGB", size)
         for corner in itertools.product(*(range(0, side, _TILE) for side in mosaic.size)):
             with Image.open(next(tiles)) as tile:
                 mosaic.paste(tile.resize((_TILE, _TILE)), corner)

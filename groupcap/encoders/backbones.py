@@ -9,7 +9,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from groupcap.encoders.encoder import Encoder
+from groupcap.encoders.encoder import INT8, Encoder
+from groupcap.encoders.rounding import loudness, rounded
 
 
 class Normalise(nn.Module):
@@ -43,16 +44,34 @@ def _resnet50(encoder: Encoder, weights: Path | None) -> nn.Module:
     return net
 
 
-def _siglip(encoder: Encoder, weights: Path | None) -> nn.Module:
+def siglip_tower(weights: Path | None) -> Any:
     from transformers import SiglipVisionConfig, SiglipVisionModel
 
     net = SiglipVisionModel(SiglipVisionConfig())  # the defaults are the base model's
     if weights:
         _load_tower(net, weights, "vision_model.")
+    return net.eval().requires_grad_(False)
+
+
+def _siglip(encoder: Encoder, weights: Path | None) -> nn.Module:
+    net = siglip_tower(weights)
+    if encoder.precision == INT8:
+        _round_as_on_cpus(net)
     if encoder.merges:
-        return nn.Sequential(net.embeddings, MergingTrunk(net, encoder.merges))
+        return nn.Sequential(net.embeddings, MergingTrunk(net, encoder))
     layers = map(_Unmasked, net.encoder.layers)
     return nn.Sequential(net.embeddings, *layers, net.post_layernorm, net.head)
+
+
+def _round_as_on_cpus(tower: Any) -> None:
+    for number, layer in enumerate(tower.encoder.layers):
+        first, second = (loudness()[f"encoder.layers.{number}.layer_norm{n}"] for n in (1, 2))
+        attention, mlp = layer.self_attn, layer.mlp
+        factors_of = dict.fromkeys([attention.q_proj, attention.k_proj, attention.v_proj], first)
+        for linear in (*factors_of, attention.out_proj, mlp.fc1, mlp.fc2):
+            factors = second if linear is mlp.fc1 else factors_of.get(linear, 1)
+            integers, units = rounded(linear.weight.numpy() * factors)
+            linear.weight.copy_(torch.from_numpy(integers * units[:, None] / factors))
 
 
 class _Unmasked(nn.Module):
@@ -74,24 +93,25 @@ def _load_tower(net: nn.Module, weights: Path, prefix: str) -> None:
 _BUILDERS = {"resnet50": _resnet50, "siglip": _siglip}
 
 
-# ---- SigLIP's trunk with token merging, in PyTorch and for batches. See `graphs/transformer.py`.
+# ---- SigLIP's trunk with token merging, in PyTorch and for batches. See `graphs/merging.py`.
 
 
 class MergingTrunk(nn.Module):
     """Tokens are (batch, tokens, width), and `patches` (batch, tokens, 1)."""
 
-    def __init__(self, tower: Any, merges: int) -> None:
+    def __init__(self, tower: Any, encoder: Encoder) -> None:
         super().__init__()
         self.layers, self.norm, self.head = tower.encoder.layers, tower.post_layernorm, tower.head
-        self.merges = merges
+        self.merges, self.order = encoder.merges, encoder.patches_by_side()
 
     def forward(self, tokens: Tensor) -> Tensor:
+        tokens, giving = tokens[:, self.order], len(self.order) // 2
         patches = torch.ones_like(tokens[..., :1])
         for layer in self.layers:
             change, keys, importance = _attend(layer.self_attn, layer.layer_norm1(tokens), patches)
-            count = min(self.merges, tokens.size(1) // 3)
-            tokens, patches = _merged(tokens + change, patches, keys, importance, count)
-            tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
+            count, taking = min(self.merges, tokens.size(1) // 3), tokens.size(1) - giving
+            tokens, patches = _merged(tokens + change, patches, keys, importance, giving, count)
+            tokens, giving = tokens + layer.mlp(layer.layer_norm2(tokens)), taking
         head, tokens = self.head, self.norm(tokens)
         probes, bias = head.probe.expand(len(tokens), -1, -1), patches[..., 0].log()
         pooled = head.attention(probes, tokens, tokens, key_padding_mask=bias)[0][:, 0]
@@ -111,17 +131,17 @@ def _attend(attention: Any, tokens: Tensor, patches: Tensor) -> tuple[Tensor, Te
 
 
 def _merged(
-    tokens: Tensor, patches: Tensor, keys: Tensor, importance: Tensor, count: int
+    tokens: Tensor, patches: Tensor, keys: Tensor, importance: Tensor, giving: int, count: int
 ) -> tuple[Tensor, Tensor]:
     """In float32, since the sums could overflow float16."""
     keys, vectors, sizes = normalize(keys.float(), dim=-1), tokens.float(), patches.float()
-    likeness, partners = (keys[:, ::2] @ keys[:, 1::2].mT).max(-1)
-    cheapest = ((1 - likeness) * importance[:, ::2]).argsort(stable=True)
+    likeness, partners = (keys[:, :giving] @ keys[:, giving:].mT).max(-1)
+    cheapest = ((1 - likeness) * importance[:, :giving]).argsort(stable=True)
     sums = sizes * torch.cat([vectors, vectors.norm(dim=-1, keepdim=True), sizes**0], -1)
-    even = sums[:, ::2].take_along_dim(cheapest[..., None], 1)
-    joining, targets = even[:, :count], partners.gather(1, cheapest[:, :count])
-    joined = sums[:, 1::2].scatter_add(1, targets[..., None].expand_as(joining), joining)
-    vectors, lengths, sizes = torch.cat([even[:, count:], joined], 1).split(
+    givers = sums[:, :giving].take_along_dim(cheapest[..., None], 1)
+    joining, targets = givers[:, :count], partners.gather(1, cheapest[:, :count])
+    joined = sums[:, giving:].scatter_add(1, targets[..., None].expand_as(joining), joining)
+    vectors, lengths, sizes = torch.cat([joined, givers[:, count:]], 1).split(
         [tokens.size(-1), 1, 1], -1
     )
     return (normalize(vectors, dim=-1) * lengths / sizes).to(tokens.dtype), sizes.to(tokens.dtype)

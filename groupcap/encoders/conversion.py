@@ -10,10 +10,12 @@ from groupcap import home
 from groupcap.encoders.encoder import INT8, RESNET50, Encoder
 from groupcap.progress import log
 
+_REVISION = 2  # rises when the graphs change, so that those in a cache are made again
+
 
 def converted(encoder: Encoder) -> list[Path]:
     """The encoder's ONNX files, in the order in which they run. Missing ones are made first."""
-    folder = home.cache_dir() / "encoders" / encoder.label
+    folder = home.cache_dir() / "encoders" / f"{encoder.label}.{_REVISION}"
     parts = ["trunk"] if encoder == RESNET50.at(INT8) else ["stem", "trunk"]
     graphs = [folder / f"{part}.onnx" for part in parts]
     if not all(map(os.path.exists, graphs)):

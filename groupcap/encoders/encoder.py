@@ -12,6 +12,7 @@ from groupcap.options import BALANCED, EXACT, FASTEST, INT8, SPEEDS
 _PREPROCESSING = "upright, rgb on white, whole picture, bicubic"
 
 FLOAT = "float"
+PATCH = 16  # pixels along each side of what SigLIP makes a token of
 TEXT_TOKENS = 64  # SigLIP's texts are padded to this: it was trained to read the last position
 
 _MERGES = {EXACT: 0, INT8: 0, BALANCED: 8, FASTEST: 15}  # of 196 tokens, in each of 12 layers
@@ -48,6 +49,11 @@ class Encoder:
     def merges(self) -> int:
         """How many of an image's tokens each layer merges into others."""
         return _MERGES[self.speed or EXACT]
+
+    def patches_by_side(self) -> list[int]:
+        """Those on a chessboard's black squares, and then those on its white ones."""
+        across = self.side // PATCH
+        return sorted(range(across**2), key=lambda patch: sum(divmod(patch, across)) % 2)
 
     @property
     def label(self) -> str:

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 INPUT = "input"
 FLOAT32 = onnx.TensorProto.FLOAT
 CONTRIB = "com.microsoft"  # the domain of ONNX Runtime's own operators
-
-_LARGEST_WEIGHT = 64
 
 
 class Graph:
@@ -49,16 +47,3 @@ class Graph:
         array = array.astype(np.float32) if array.dtype == np.float64 else array
         constants.append(numpy_helper.from_array(array, name := f"constant {len(constants)}"))
         return name
-
-
-def rounded(
-    weights: np.ndarray, least_unit: np.ndarray | float = 1e-12
-) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """The weights as int8, and the scale of each output channel, which is the first axis.
-
-    They use seven of their bits. Without VNNI a processor adds pairs of products in 16 bits, which
-    eight would overflow; this way every processor computes the same integers.
-    """
-    peaks = abs(weights).reshape(len(weights), -1).max(1)
-    units = np.maximum(peaks / _LARGEST_WEIGHT, least_unit).astype(np.float32)
-    return np.rint(weights.T / units).T.astype(np.int8), units

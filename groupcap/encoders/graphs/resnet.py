@@ -9,7 +9,8 @@ import onnx
 from safetensors.numpy import load_file
 
 from groupcap.encoders.encoder import Encoder
-from groupcap.encoders.graphs.builder import CONTRIB, FLOAT32, INPUT, Graph, rounded
+from groupcap.encoders.graphs.builder import CONTRIB, FLOAT32, INPUT, Graph
+from groupcap.encoders.rounding import rounded
 
 STAGES = {"layer1": 3, "layer2": 4, "layer3": 6, "layer4": 3}  # and the blocks in each
 BLOCKS = [  # each one's name and stride

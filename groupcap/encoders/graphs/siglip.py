@@ -6,41 +6,43 @@ import numpy as np
 import onnx
 from safetensors import safe_open
 
-from groupcap.encoders.encoder import INT8, TEXT_TOKENS, Encoder
+from groupcap.encoders.encoder import INT8, PATCH, TEXT_TOKENS, Encoder
 from groupcap.encoders.graphs.builder import FLOAT32, INPUT, Graph
+from groupcap.encoders.graphs.merging import merged
 from groupcap.encoders.graphs.transformer import (
     HEAD_WIDTH,
     HEADS,
     LAYERS,
     WIDTH,
+    Int8Transformer,
     Tokens,
     Transformer,
     Weights,
-    merged,
 )
-
-_PATCH = 16  # pixels along each side
 
 
 def stem(encoder: Encoder, file: Path) -> onnx.ModelProto:
     """From pixels to a token for each patch."""
-    weights, across = _tower(file, "vision_model.embeddings"), encoder.side // _PATCH
+    weights, across = _tower(file, "vision_model.embeddings"), encoder.side // PATCH
     graph = Graph(np.uint8, [1, encoder.side, encoder.side, 3])
     op = graph.op
-    values = op("Div", op("Cast", INPUT, to=FLOAT32), 255.0)
-    values = op("Div", op("Sub", values, encoder.mean), encoder.deviation)
-    rows = op("Reshape", values, [across, _PATCH, across, 3 * _PATCH])
+    rows = op("Reshape", INPUT, [across, PATCH, across, 3 * PATCH])
     patches = op("Reshape", op("Transpose", rows, perm=[0, 2, 1, 3]), [across**2, -1])
-    kernel = weights("patch_embedding.weight").transpose(2, 3, 1, 0).reshape(-1, WIDTH)
+    kernel = weights("patch_embedding.weight").transpose(2, 3, 1, 0)  # row, column, colour, channel
+    kernel = kernel / np.reshape(encoder.deviation, (3, 1))
     offsets = weights("patch_embedding.bias") + weights("position_embedding.weight")
-    return graph.finished(op("Add", op("MatMul", patches, kernel), offsets))
+    offsets = offsets - np.einsum("yxcw,c->w", kernel, encoder.mean)
+    products = op("MatMul", op("Cast", patches, to=FLOAT32), kernel.reshape(-1, WIDTH) / 255)
+    return graph.finished(op("Add", products, offsets))
 
 
 def trunk(encoder: Encoder, file: Path) -> onnx.ModelProto:
     """From those tokens to the image's feature."""
-    weights, tokens = _tower(file, "vision_model"), Tokens(INPUT, (encoder.side // _PATCH) ** 2)
+    weights, tokens = _tower(file, "vision_model"), Tokens(INPUT, (encoder.side // PATCH) ** 2)
     graph = Graph(np.float32, [tokens.number, WIDTH])
-    net = Transformer(graph, weights, encoder.precision == INT8)
+    net = (Int8Transformer if encoder.precision == INT8 else Transformer)(graph, weights)
+    if encoder.merges:
+        tokens = tokens._replace(vectors=graph.op("Gather", INPUT, encoder.patches_by_side()))
     tokens = _layers(graph, net, tokens, encoder.merges)
     tokens = tokens._replace(vectors=net.norm(tokens.vectors, "post_layernorm"))
     return graph.finished(_pooled(graph, weights, tokens))
@@ -57,12 +59,12 @@ def text(file: Path) -> onnx.ModelProto:
 
 
 def _layers(graph: Graph, net: Transformer, tokens: Tokens, merges: int = 0) -> Tokens:
+    giving = tokens.number // 2
     for layer in (f"encoder.layers.{number}" for number in range(LAYERS)):
         tokens, attention = net.attend(tokens, layer)
-        if merges:
-            tokens = merged(graph, tokens, attention, min(merges, tokens.number // 3))
-        vectors = net.feed_forward(tokens.vectors, f"{layer}.layer_norm2", f"{layer}.mlp")
-        tokens = tokens._replace(vectors=vectors)
+        if count := min(merges, tokens.number // 3):
+            tokens, giving = merged(graph, tokens, attention, giving, count), tokens.number - giving
+        tokens = net.feed_forward(tokens, f"{layer}.layer_norm2", f"{layer}.mlp")
     return tokens
 
 
@@ -77,7 +79,7 @@ def _pooled(graph: Graph, weights: Weights, tokens: Tokens) -> str:
     means = op("Unsqueeze", op("MatMul", net.shares(scores, tokens), tokens.vectors), [1])
     values = op("Reshape", op("MatMul", means, to_value.transpose(0, 2, 1)), [1, WIDTH])
     pooled = net.linear(op("Add", values, value_bias.ravel()), "head.attention.out_proj")
-    return net.feed_forward(pooled, "head.layernorm", "head.mlp")
+    return net.feed_forward(Tokens(pooled, 1), "head.layernorm", "head.mlp").vectors
 
 
 def _tower(file: Path, prefix: str) -> Weights:
