@@ -2,8 +2,8 @@
 
     python -m benchmarks.review FOLDER --albums 10000 --decided 2000
 
-The night is a real one, over generated features, as in `benchmarks.scale`. Its photos are links to
-the demo's. Decisions are made as the page makes them, one to a file. It needs Chromium.
+The night is a real one, over generated features. Its photos are links to the demo's. Decisions are
+made as the page makes them, one to a file. It needs Chromium.
 """
 
 import argparse
@@ -15,25 +15,41 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 from playwright.sync_api import Browser, sync_playwright
 
 import groupcap
-from benchmarks.scale import ALBUMS_AN_OWNER, generated_rows
+from groupcap.captioners.lexicon.embeddings import SHIPPED, Embeddings
 from groupcap.encoders.encoder import SIGLIP
-from groupcap.photos.address import locate
+from groupcap.photos.address import ImageRef, locate
 from groupcap.photos.policy import ReadPolicy
 from groupcap.review.decisions import FOLDER, TITLE
 from groupcap.review.sitting import Sitting
 from groupcap.storage.scratch import batched
-from groupcap.store.table import FeatureStore
+from groupcap.store.table import FACTS_VERSION, RECORD_SCHEMA, FeatureStore, feature_column
 
-PHOTOS_AN_ALBUM, RUNS = 10, 5
+PHOTOS_AN_ALBUM, ALBUMS_AN_OWNER, RUNS = 10, 10, 5
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 DEMO = sorted(Path(groupcap.__file__).with_name("demo_albums").glob("*/*.jpg"))
 IN_VIEW_ARE_DRAWN = """[...document.querySelectorAll("article img")].every(
     image => image.getBoundingClientRect().top > innerHeight || image.naturalWidth)"""
+
+
+def generated_rows(images: Sequence[ImageRef]) -> pa.Table:
+    """For the store. Neighbouring images look like one entry of the lexicon, with noise."""
+    entries = np.stack(list(Embeddings.read(SHIPPED).rows.values())).astype(np.float32)
+    entries /= np.linalg.norm(entries, axis=1, keepdims=True)
+    rng = np.random.default_rng(int(images[0].key, 16))
+    themes = np.repeat(rng.integers(len(entries), size=len(images)), 5)[: len(images)]
+    vectors = entries[themes] + 0.25 * rng.standard_normal((len(images), SIGLIP.width), np.float32)
+    fresh = {"read_at": int(time.time()), "width": 1, "facts_version": FACTS_VERSION}
+    rows = [{"key": image.key, "image": image.address, **fresh} for image in images]
+    feature = feature_column(vectors.astype(np.float16), np.ones(len(images), bool))
+    return pa.Table.from_pylist(rows, RECORD_SCHEMA).append_column("feature", feature)
 
 
 def make_night(folder: Path, ids: list[str]) -> None:

@@ -1,15 +1,13 @@
-"""Time nights over many albums or a long click log, with the features in the store.
+"""Time three nights over many albums of 50 photos, with the defaults and the features stored.
 
-    python -m benchmarks.scale albums 200000 FOLDER
-    python -m benchmarks.scale clicks 5000000 FOLDER --against CHECKOUT
-    python -m benchmarks.scale albums 50000 FOLDER --nodes 2
+    python -m benchmarks.scale ALBUMS.csv 20000 FOLDER
 
-The input and its features are generated: an album has 5 photos and 15 references, an owner has 10
-albums, and a search shows 20 of its query's 100 images. For albums there are three nights: a full
-one, one with no change, and one on which 1% of the albums, chosen at random, have another photo.
+ALBUMS.csv has real albums. Each album of the benchmark takes after one of them: it has its dates
+and places, and its features with some noise. Half have its name too, and half a meaningless one.
+An owner has ten albums, and the input is a folder of Parquet files.
 
-`--against` runs a checkout of an earlier groupcap too, and says which columns differ.
-`--nodes` runs on a cluster of one-CPU nodes on this machine, with everything in S3 on loopback.
+The first night titles every album, the second finds no change, and on the third 1% of the albums,
+chosen at random, have given way to new ones.
 """
 
 import argparse
@@ -20,108 +18,99 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-import boto3
-import lance
 import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster.local import servers
+import groupcap
 from groupcap import registry
-from groupcap.captioners.lexicon.embeddings import SHIPPED, Embeddings
-from groupcap.encoders.encoder import SIGLIP
+from groupcap.albums.sampling import Album, album_groups
+from groupcap.encoders.encoder import BALANCED, SIGLIP
+from groupcap.options import AlbumOptions
 from groupcap.photos.address import ImageRef, locate
-from groupcap.photos.facts import FACTS_SCHEMA
-from groupcap.storage import files
 from groupcap.storage.scratch import batched
-from groupcap.store.table import FACTS_VERSION, RECORD_SCHEMA, FeatureStore, feature_column
+from groupcap.store.table import RECORD_SCHEMA, FeatureStore, feature_column
+from tests.support.reading import GroupsIn
 
-PHOTOS_AN_ALBUM, ALBUMS_AN_OWNER = 5, 10
-SHOWN, IMAGES_A_QUERY, SEARCHES_A_QUERY = 20, 100, 50
-
-
-def address(number: int) -> str:
-    return f"s3://photos/{number // 50:07}/{number:09}.jpg"
+ENCODER = SIGLIP.at(BALANCED)
+PHOTOS_AN_ALBUM, ALBUMS_AN_OWNER, ALBUMS_A_FILE = 50, 10, 2000
+_NOISE = 0.05  # of a feature's length
 
 
-def albums(count: int) -> tuple[pa.Table, int]:
-    """The table, and the number of images."""
-    photos = np.arange(count * PHOTOS_AN_ALBUM)
-    album = photos // PHOTOS_AN_ALBUM
-    owner = [f"{number:07}" for number in album // ALBUMS_AN_OWNER]
-    table = pa.table({"owner": owner, "album": album, "image": list(map(address, photos))})
-    return table, len(photos)
+class Collection:
+    """An album is known by its number, and lies in a slot, which settles its owner."""
+
+    def __init__(self, real: Path, store: Path) -> None:
+        groupcap.embed(real, store=store, speed=BALANCED)
+        columns = [*RECORD_SCHEMA.names, "feature"]
+        self._rows = pa.concat_tables(FeatureStore(store, ENCODER).scan(columns, "reason IS NULL"))
+        row_of = {key: row for row, key in enumerate(self._rows["key"].to_pylist())}
+        albums = GroupsIn(real)
+        self._names = [album.album.name for album in albums]
+        self._photos = [[row_of[photo.key] for photo in album.targets] for album in albums]
+        self._files = [f"IMG_{number:04}.jpg" for number in range(PHOTOS_AN_ALBUM)]
+        photos = [ImageRef(name, name, name) for name in self._files]
+        (example,) = album_groups([Album("", None, photos, {})], AlbumOptions())
+        self._sampled = sorted(photo.name for photo in example.targets)
+
+    def write(self, numbers: Iterable[int], folder: Path) -> None:
+        folder.mkdir()
+        for part, some in enumerate(batched(enumerate(numbers), ALBUMS_A_FILE)):
+            albums = pa.table(
+                {
+                    "owner": [f"{slot // ALBUMS_AN_OWNER:07}" for slot, _ in some],
+                    "album": [self._name(number) for _, number in some],
+                }
+            ).take(np.repeat(np.arange(len(some)), PHOTOS_AN_ALBUM))
+            images = [_address(number, file) for _, number in some for file in self._files]
+            table = albums.append_column("image", pa.array(images))
+            table = table.append_column("version", pa.repeat("1", len(table)))
+            pq.write_table(table, folder / f"{part:04}.parquet")
+
+    def fill(self, store: FeatureStore, numbers: Iterable[int]) -> None:
+        """With the photos that are sampled, as a first night leaves it."""
+        rng = np.random.default_rng(0)
+        store.create()
+        for some in batched(numbers, 65_536 // len(self._sampled) + 1):
+            own = (np.resize(self._photos[self._model(each)], len(self._sampled)) for each in some)
+            rows = self._rows.take(np.concatenate(list(own)))
+            vectors = rows["feature"].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
+            noise = rng.standard_normal(vectors.shape, np.float32)
+            noise *= _NOISE * vectors[:100].std(dtype=np.float32)
+            addresses = [_address(number, file) for number in some for file in self._sampled]
+            keys = [locate(address, "/", version="1").key for address in addresses]
+            changed = {
+                "key": keys,
+                "image": addresses,
+                "content_hash": list(map(bytes.fromhex, keys)),
+                "feature": feature_column(np.float16(vectors + noise), np.ones(len(rows), bool)),
+            }
+            store.append(pa.table(dict(zip(rows.column_names, rows, strict=True)) | changed))
+        store.tidy()
+
+    def _model(self, number: int) -> int:
+        """The real album that it takes after. Neighbours, which share an owner, differ."""
+        return number % len(self._names)
+
+    def _name(self, number: int) -> str:
+        is_named = (number + number // len(self._names)) % 2
+        return self._names[self._model(number)] if is_named else f"Album {number}"
 
 
-def clicks(rows: int) -> tuple[pa.Table, int]:
-    """Likewise. Each search has two clicks, and the rows are shuffled."""
-    rng, searches = np.random.default_rng(0), rows // SHOWN
-    session = np.repeat(np.arange(searches), SHOWN)
-    query, place = session // SEARCHES_A_QUERY, np.tile(np.arange(SHOWN), searches)
-    first = np.repeat(rng.integers(IMAGES_A_QUERY, size=searches), SHOWN)
-    image = query * IMAGES_A_QUERY + (first + place) % IMAGES_A_QUERY
-    count = (query[-1] + 1) * IMAGES_A_QUERY
-    table = pa.table(
-        {
-            "session_id": session,
-            "query": pa.array([f"topic {number}" for number in range(query[-1] + 1)]).take(query),
-            "image": pa.array(list(map(address, range(count)))).take(image),
-            "clicked": place < 2,
-        }
-    )
-    return table.take(rng.permutation(rows)), count
+def _address(album: int, file: str) -> str:
+    return f"s3://photos/{album:07}/{file}"
 
 
-def generated_rows(images: Sequence[ImageRef]) -> pa.Table:
-    """For the store. Neighbouring images look like one entry of the lexicon, with noise."""
-    entries = np.stack(list(Embeddings.read(SHIPPED).rows.values())).astype(np.float32)
-    entries /= np.linalg.norm(entries, axis=1, keepdims=True)
-    rng = np.random.default_rng(int(images[0].key, 16))
-    themes = np.repeat(rng.integers(len(entries), size=len(images)), PHOTOS_AN_ALBUM)[: len(images)]
-    vectors = entries[themes] + 0.25 * rng.standard_normal((len(images), SIGLIP.width), np.float32)
-    fresh = {"read_at": int(time.time()), "width": 1, "facts_version": FACTS_VERSION}
-    rows = [{"key": image.key, "image": image.address, **fresh} for image in images]
-    feature = feature_column(vectors.astype(np.float16), np.ones(len(images), bool))
-    return pa.Table.from_pylist(rows, RECORD_SCHEMA).append_column("feature", feature)
-
-
-def fill(store: FeatureStore, images: int) -> None:
-    store.create()
-    for numbers in batched(range(images), 8000):
-        store.append(generated_rows([locate(address(number), "/") for number in numbers]))
-    store.tidy()
-
-
-def without_facts(store: FeatureStore) -> str:
-    """A copy in version 1 of the format, which every release reads."""
-    old = FeatureStore(f"{store.root}-1", SIGLIP)
-    if not old.exists():
-        shutil.copytree(store.uri, old.uri)
-        (table := lance.dataset(old.uri)).drop_columns(FACTS_SCHEMA.names)
-        table.update_schema_metadata({"groupcap.format_version": "1"})
-    return old.root
-
-
-def with_some_changed(table: pa.Table, images: int) -> pa.Table:
-    """Each changed album has lost its first photo, and gained one of another owner's."""
-    albums = images // PHOTOS_AN_ALBUM
-    rows = np.arange(images)
-    changed = PHOTOS_AN_ALBUM * np.random.default_rng(0).choice(albums, albums // 100, False)
-    rows[changed] = (changed + images // 2) % images
-    return table.set_column(2, "image", table["image"].take(rows))
-
-
-def measure(checkout: Path, *arguments: object) -> dict[str, object]:
+def measure(*arguments: object) -> dict[str, object]:
     """Run a command. Its own process is the driver. A peak is that of a resident set."""
     command = [sys.executable, "-m", "groupcap", *map(str, arguments), "--json"]
     started, peaks = time.monotonic(), {}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=checkout) as job:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as job:
         driver = psutil.Process(job.pid)
         for tick in itertools.count():
             if driver.status() == psutil.STATUS_ZOMBIE:
@@ -142,75 +131,32 @@ def measure(checkout: Path, *arguments: object) -> dict[str, object]:
     }
 
 
-def tasks_by_node(jobs_api: str) -> list[dict[str, float]]:
-    """The number of tasks that each node ran for the cluster's last job, and their seconds."""
-    from ray.util.state import list_tasks
-
-    tasks = list_tasks(jobs_api, limit=10_000, detail=True)
-    ours = max(task.job_id for task in tasks)
-    seconds = defaultdict(list)
-    for task in tasks:
-        if task.job_id == ours and task.end_time_ms and task.start_time_ms:
-            seconds[task.node_id].append((task.end_time_ms - task.start_time_ms) / 1000)
-    return [{"tasks": len(each), "seconds": round(sum(each), 1)} for each in seconds.values()]
-
-
-def start_cluster(running: ExitStack, nodes: int) -> servers.RayNode:
-    os.environ.update(servers.loopback_settings(port := servers.free_port(), "secret"))
-    running.enter_context(servers.s3_server(port))
-    boto3.client("s3").create_bucket(Bucket="scale")
-    head = running.enter_context(servers.ray_head(0))
-    for _ in range(nodes):
-        running.enter_context(servers.ray_worker(head, 1))
-    os.environ["RAY_ADDRESS"] = head.address
-    return head
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("kind", choices=["albums", "clicks"])
-    parser.add_argument("count", type=int, help="of albums, or of the log's rows")
-    parser.add_argument("folder", type=Path, help="for the store, which is reused, and the output")
-    either = parser.add_mutually_exclusive_group()
-    either.add_argument("--against", type=Path, metavar="CHECKOUT")
-    either.add_argument("--nodes", type=int)
+    parser.add_argument("real", type=Path, metavar="ALBUMS.csv")
+    parser.add_argument("count", type=int, help="of albums")
+    parser.add_argument("folder", type=Path, help="for the output, and for what is used again")
     args = parser.parse_args()
-    local = args.folder.absolute() / f"{args.kind}-{args.count}"
-    local.mkdir(parents=True, exist_ok=True)
-    os.environ["GROUPCAP_HOME"] = str(local / "home")
-    checkouts = {"this": servers.ROOT} | ({"other": args.against} if args.against else {})
-
-    with ExitStack() as running:
-        head = start_cluster(running, args.nodes) if args.nodes else None
-        folder = "s3://scale" if head else str(local)
-        table, images = {"albums": albums, "clicks": clicks}[args.kind](args.count)
-        nights = {"full": table}
-        if args.kind == "albums":
-            nights |= {"quiet": table, "1% changed": with_some_changed(table, images)}
-        for day, rows in enumerate(nights.values(), 1):
-            pq.write_table(rows, local / "input")
-            files.write(f"{folder}/2026-03-0{day}.parquet", local / "input")
-        if not (store := FeatureStore(f"{folder}/store", SIGLIP)).exists():
-            fill(store, images)
-        stores = {"this": store.root, "other": args.against and without_facts(store)}
-        for name in checkouts:
-            files.delete_folder(f"{folder}/{name}")
-        with registry.logged("benchmark", {}):  # so that no night pays for MLflow's new tables
-            pass
-        for day, night in enumerate(nights, 1):
-            for name, checkout in checkouts.items():
-                options = ["--date", f"2026-03-0{day}", "--out", f"{folder}/{name}"]
-                source = f"{folder}/{{date}}.parquet"
-                result = measure(checkout, "nightly", source, "--store", stores[name], *options)
-                if head:
-                    result["nodes"] = tasks_by_node(head.jobs_api)
-                print(json.dumps({"night": night, "checkout": name, **result}), flush=True)
-        if args.against:
-            this, other = (pq.read_table(f"{folder}/{name}") for name in checkouts)
-            differing = [name for name in other.column_names if this[name] != other[name]]
-            print(json.dumps({"rows": len(this), "columns_that_differ": differing}))
+    folder = args.folder.absolute() / str(args.count)
+    os.environ["GROUPCAP_HOME"] = str(folder / "home")
+    if not (store := FeatureStore(folder / "store", ENCODER)).exists():
+        collection, numbers = Collection(args.real, args.folder / "real"), np.arange(args.count)
+        changed = np.random.default_rng(0).choice(numbers, args.count // 100, replace=False)
+        folder.mkdir(exist_ok=True)
+        collection.write(numbers.tolist(), folder / "before")
+        numbers[changed] = args.count + np.arange(len(changed))
+        collection.write(numbers.tolist(), folder / "after")
+        collection.fill(store, range(args.count + len(changed)))
+    shutil.rmtree(folder / "titles", ignore_errors=True)
+    with registry.logged("benchmark", {}):  # so that no night pays for MLflow's new tables
+        pass
+    nights = {"full": "before", "quiet": "before", "1% new": "after"}
+    for day, (night, source) in enumerate(nights.items(), 1):
+        options = ["--date", f"2026-03-0{day}", "--out", folder / "titles", "--store", store.root]
+        result = measure("nightly", folder / source, *options)
+        print(json.dumps({"night": night, **result}), flush=True)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.propagate = False
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    gc.set_threshold(50_000)  # or importing spends most of a second looking for cycles
     atexit.register(gc.freeze)  # or leaving spends half a second on garbage
     try:
         return _run(arguments.pop("command"), arguments.pop("json", False), arguments)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from groupcap.job.job import Job
 from groupcap.job.shards import GROUPS, Shard
 from groupcap.photos.address import stored_addresses
+from groupcap.storage.scratch import open_in_memory
 from groupcap.storage.staging import Staging, StagingArea
 
 
@@ -23,6 +24,8 @@ def _write(staging: str, number: int, shard: Shard) -> list[str]:
     ids = albums["group_id"].take(pc.list_parent_indices(albums["images"]))
     names, addresses = (pc.list_flatten(albums[name]) for name in ("images", "addresses"))
     photos = pa.table({"group_id": ids, "image": names, "address": stored_addresses(addresses)})
-    rows = (row for batch in photos.to_batches(4096) for row in batch.to_pylist())
-    (area := StagingArea(staging)).add_side_table("_photos", rows, number)
+    with open_in_memory() as scratch:  # Python would take five times as long over these many rows
+        scratch.db.register("photos", photos)
+        lines = scratch.table("SELECT to_json(photos)::TEXT FROM photos").column(0)
+    (area := StagingArea(staging)).add_json_lines("_photos", lines.to_pylist(), number)
     return area.names

@@ -51,6 +51,8 @@ def locate(
 
     A `confined` name comes from elsewhere, and may reach no local file outside `root`.
     """
+    if name.startswith("s3://"):  # by far the commonest in a large job, and it holds no secret
+        return ImageRef(name, name, key_of(name, image_id, version), image_id)
     if _SCHEME.match(name):
         address = name
     elif name.startswith("/") or not _SCHEME.match(root):

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from groupcap.errors import GroupcapError, InputError
 from groupcap.storage import files
 from groupcap.storage.lock import Confirm, locked
+from groupcap.storage.scratch import batched
 
 SUCCESS = "_SUCCESS"
 _STAGING = "_staging"
@@ -80,10 +81,12 @@ class StagingArea:
         self.add(name, sink.getvalue().to_pybytes())
 
     def add_side_table(self, name: str, rows: Iterable[dict[str, Any]], part: int = 0) -> None:
-        """Gzipped JSON Lines in the folder `name`, which a `**/*.parquet` glob does not meet."""
-        encode = json.JSONEncoder(ensure_ascii=False).encode
-        with gzip.open(content := io.BytesIO(), "wt", compresslevel=4, encoding="utf-8") as lines:
-            lines.writelines(encode(row) + "\n" for row in rows)
+        self.add_json_lines(name, map(json.JSONEncoder(ensure_ascii=False).encode, rows), part)
+
+    def add_json_lines(self, name: str, lines: Iterable[str], part: int) -> None:
+        """Gzipped, in the folder `name`, which a `**/*.parquet` glob does not meet."""
+        with gzip.open(content := io.BytesIO(), "wb", compresslevel=3) as file:
+            file.writelines("\n".join([*some, ""]).encode() for some in batched(lines, 1024))
         self.add(f"{name}/part-{part:05}.jsonl.gz", content.getvalue())
 
     def _staged(self, name: str) -> str:
