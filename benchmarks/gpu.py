@@ -19,19 +19,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-import torchvision
 from PIL import Image
 
 from groupcap.captioners.network.network import Architecture
 from groupcap.encoders.backbones import build_backbone
 from groupcap.encoders.cuda import BATCHES_AT_ONCE, HalfEngine
 from groupcap.encoders.encoder import BALANCED, RESNET50, SIGLIP
+from groupcap.encoders.jpegs import squares
 from groupcap.photos.decode import decode
 from groupcap.training.layers import Network
 
 SIDE, WORDS, GROUPS = RESNET50.side, 500, 64
 LEAST_COSINE = 0.99
-LEAST_COSINE_WITH_MERGING = 0.8  # rounding changes which tokens are merged
+LEAST_COSINE_WITH_MERGING = 0.9  # rounding may change which tokens are merged
 
 Result = dict[str, object]
 
@@ -57,17 +57,15 @@ class Checks:
         self.pixels = np.stack([pixels_of(photo) for photo in self.photos])
 
     def decoding(self) -> Iterator[Result]:
-        """groupcap decodes with Pillow. torchvision shows what decoding on the GPU would give."""
+        """With Pillow, as by default, and as with `--gpu-decode`."""
         with multiprocessing.get_context("fork").Pool(os.cpu_count()) as pool:
             rate = self.rate(lambda: len(pool.map(pixels_of, self.photos)))
         yield {"check": f"Pillow on {os.cpu_count()} cores", "per_second": rate}
 
-        def on_device() -> torch.Tensor:
-            files = [torch.frombuffer(bytearray(each), dtype=torch.uint8) for each in self.photos]
-            images = torch.stack(torchvision.io.decode_jpeg(files, device=self.device)).float()
-            return torch.nn.functional.interpolate(images, SIDE, mode="bicubic", antialias=True)
+        def on_device() -> list[np.ndarray | None]:
+            return list(squares(self.photos, SIDE, self.device))
 
-        error = float(abs(on_device().permute(0, 2, 3, 1).cpu().numpy() - self.pixels).mean())
+        error = float(abs(np.float32(on_device()) - self.pixels).mean())
         rate = self.rate(lambda: len(on_device()))
         yield {"check": "torchvision", "per_second": rate, "pixel_error": error, "ok": error < 4}
 

@@ -233,6 +233,7 @@ class Resources(OptionSet):
     gpus: int | None = option(
         None, "ask for N GPUs; 0 for none (those already there)", "N", at_least(0)
     )
+    gpu_decode: bool = option(False, "decode JPEGs on the GPUs too; never yet run on one")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,7 @@ PngImagePlugin.MAX_TEXT_CHUNK = 32 * 2**20  # Photoshop's XMP outgrows the defau
 warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd EXIF and of sizes, both handled here
 
 _LARGE = 30_000_000  # pixels; a picture with more is converted in strips
+_ORDINARY = 16_000_000  # pixels; a larger JPEG is better decoded at an eighth of its size
 _STRIP = 4_000_000  # pixels in one strip
 
 _TURN_UPRIGHT = {
@@ -91,12 +92,30 @@ def from_picture(image: Image.Image, side: int) -> Photo:
         raise ImageError(Reason.CORRUPT, str(error)) from error
 
 
+def jpeg_header(data: bytes) -> tuple[tuple[int, int], int, Tags] | None:
+    """The upright size, the orientation and the tags of a JPEG that any decoder should manage."""
+    if data.startswith(JPEG_START) and data.endswith(JPEG_END):
+        with suppress(Exception), open_image(data) as image:  # then `decode` says what is wrong
+            if image.mode in ("RGB", "L") and image.width * image.height <= _ORDINARY:
+                orientation, tags = _read_exif(image)
+                return _upright_size(image.size, orientation), orientation, tags
+    return None
+
+
+def turned_upright(square: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+    if orientation not in _TURN_UPRIGHT:
+        return square
+    return np.asarray(Image.fromarray(square).transpose(_TURN_UPRIGHT[orientation]))
+
+
 def _upright(square: Image.Image, size: tuple[int, int], orientation: int, tags: Tags) -> Photo:
+    pixels = turned_upright(np.asarray(square), orientation)
+    return Photo(pixels, tags.taken, tags.position, _upright_size(size, orientation))
+
+
+def _upright_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
     width, height = size
-    if orientation in _TURN_UPRIGHT:
-        square = square.transpose(_TURN_UPRIGHT[orientation])
-    upright = (height, width) if 5 <= orientation <= 8 else (width, height)
-    return Photo(np.asarray(square), tags.taken, tags.position, upright)
+    return (height, width) if 5 <= orientation <= 8 else (width, height)
 
 
 def _loaded(image: Image.Image, data: bytes, side: int) -> Image.Image:

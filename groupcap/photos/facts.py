@@ -1,6 +1,7 @@
 """What is known of a photo apart from what it shows. The store keeps this beside its feature."""
 
 import hashlib
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from groupcap.photos.decode import Photo
+from groupcap.photos.tags import Position
 
 FACTS_SCHEMA = pa.schema(
     {
@@ -31,20 +33,25 @@ _DETAILED = 0.99  # a quantile, so that a sharp subject on a soft background cou
 
 def facts_of(photo: Photo, content: bytes) -> dict[str, Any]:
     """The columns of FACTS_SCHEMA, and `taken`."""
-    grey = photo.pixels @ _GREY
-    latitude, longitude = photo.position or (None, None)
+    of_tags = tag_facts(photo.taken, photo.position, photo.size)
+    return of_tags | looks_of(photo.pixels) | {"content_hash": content_hash(content)}
+
+
+def tag_facts(
+    taken: datetime | None, position: Position | None, size: tuple[int, int]
+) -> dict[str, Any]:
+    values = taken, *(position or (None, None)), *size
+    return dict(zip(["taken", "latitude", "longitude", "width", "height"], values, strict=True))
+
+
+def looks_of(pixels: NDArray[np.uint8]) -> dict[str, Any]:
+    grey = pixels @ _GREY
     contrast = float(grey.std())
     return {
-        "taken": photo.taken,
-        "latitude": latitude,
-        "longitude": longitude,
-        "width": photo.size[0],
-        "height": photo.size[1],
         "brightness": float(grey.mean()),
         "contrast": contrast,
         "sharpness": _detail(grey) / max(contrast, 0.05),
-        "content_hash": content_hash(content),
-        "glimpse": Image.fromarray(photo.pixels).resize(_GLIMPSE, Image.Resampling.BOX).tobytes(),
+        "glimpse": Image.fromarray(pixels).resize(_GLIMPSE, Image.Resampling.BOX).tobytes(),
     }
 
 

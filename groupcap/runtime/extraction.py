@@ -16,6 +16,7 @@ from groupcap.runtime import cluster, internals, placement, waiting
 from groupcap.runtime.sharing import SharedFile, require_shared
 from groupcap.runtime.threads import tapered
 from groupcap.storage.scratch import batched
+from groupcap.store import gpu_decoding
 from groupcap.store.extract import Claim, Claims, ImagesToRead, LazyEngine, Reader
 
 _BLOCKS_A_JOB = 20_000  # beyond which blocks grow, since the driver handles each one
@@ -79,37 +80,43 @@ class _CpuEncoder:
     """Both steps in one process, which saves moving pixels. Some blocks encode as others load."""
 
     def __init__(self, reader: Reader, claim: Claim | None, cores: int, shared: SharedFile) -> None:
-        self._read = partial(_read, reader=reader, claim=claim or Claims().claim, shared=shared)
+        self._read = partial(_read, read=reader.read, claim=claim or Claims().claim, shared=shared)
         self._engine = LazyEngine(reader.stored.store.encoder, cores)
 
     def __call__(self, images: pa.Table) -> pa.Table:
         return self._engine.encode(self._read(images))
 
 
-def _read(images: pa.Table, reader: Reader, claim: Claim, shared: SharedFile) -> pa.Table:
+def _read(
+    images: pa.Table, read: Callable[..., pa.Table], claim: Claim, shared: SharedFile
+) -> pa.Table:
     shared.check()
-    return reader.read(images, claim)
+    return read(images, claim=claim)
 
 
 def _on_gpus(
     images: ImagesToRead, count: int, resources: Resources, shared: SharedFile
 ) -> Iterator[pa.Table]:
     """Reading is most of the work, so it runs as tasks on any node, with or without a GPU."""
-    encoder = images.encoder
+    encoder, reader, decodes = images.encoder, images.reader, resources.gpu_decode
+    read = partial(gpu_decoding.read, reader=reader) if decodes else reader.read
 
     def stages(dataset: ray.data.Dataset, blocks: int) -> ray.data.Dataset:
-        return dataset.map_batches(
-            partial(_read, reader=images.reader, claim=_SharedClaims(), shared=shared),
-            compute=ray.data.TaskPoolStrategy(size=resources.workers),
-            num_cpus=0.5,  # a task waits for the network about half of the time
-            **_WHOLE_BLOCKS,
+        on_cpus = _WHOLE_BLOCKS | {
+            "compute": ray.data.TaskPoolStrategy(size=resources.workers),
+            "num_cpus": 0.5,  # a task waits for the network about half of the time
+        }
+        dataset = dataset.map_batches(
+            partial(_read, read=read, claim=_SharedClaims(), shared=shared), **on_cpus
         ).map_batches(
             _GpuEncoder,
-            fn_constructor_args=[encoder],
+            fn_constructor_args=[encoder, decodes],
             batch_format="pyarrow",
             batch_size=_GPU_BATCH,
             **placement.gpu_actors(count, _GPU_CALLS),
         )
+        measure = partial(gpu_decoding.measure, side=encoder.side)
+        return dataset.map_batches(measure, **on_cpus) if decodes else dataset
 
     warned: set[str] = set()
     for rows in stream(images.blocks(_LARGEST_BLOCK), stages, waiting.A_CPU | waiting.A_GPU):
@@ -123,15 +130,23 @@ def _on_gpus(
 class _GpuEncoder:
     """If its GPU turns out to be unusable, it encodes on the CPU and tells the driver why."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, decodes: bool) -> None:
+        self._side, self._decodes = encoder.side, decodes
         self._on_gpu = LazyEngine(encoder, _GPU_CALLS, cuda=True)
         self._on_cpu = LazyEngine(encoder, _GPU_CALLS)
 
     def __call__(self, read: pa.Table) -> pa.Table:
         problem = placement.why_gpu_unusable()
+        if self._decodes:
+            read = gpu_decoding.decode(read, self._side, None if problem else self._squares)
         rows = (self._on_cpu if problem else self._on_gpu).encode(read)
         rows = rows.append_column("node", pa.repeat(ray.util.get_node_ip_address(), len(rows)))
         return rows.append_column("gpu_problem", pa.repeat(problem or "", len(rows)))
+
+    def _squares(self, files: Sequence[bytes]) -> Iterator[Any]:
+        from groupcap.encoders.jpegs import squares
+
+        return squares(files, self._side, "cuda")
 
 
 # ---- Send tables from the driver through Ray Data and back, without hanging.

@@ -5,7 +5,7 @@ columns and `pixels` in place of `feature`.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -155,21 +155,35 @@ def read_photos(
 
 def read_pixels(images: pa.Table, encoder: Encoder, policy: ReadPolicy) -> pa.Table:
     """Fetch and decode each `address`. The table's columns pass through."""
-    addresses = images["address"].to_pylist()
+    return read_rows(images, policy, partial(decoded_row, side=encoder.side))
+
+
+def decoded_row(content: bytes, side: int) -> dict[str, Any]:
+    photo = decode_in_helper(content, side)
+    return facts_of(photo, content) | {"pixels": photo.pixels.tobytes()}
+
+
+def read_rows(
+    images: pa.Table,
+    policy: ReadPolicy,
+    row_of: Callable[[bytes], dict[str, Any]],
+    more: Iterable[pa.Field] = (),
+) -> pa.Table:
+    """`row_of` gives a file's facts and `pixels`, and any `more` columns."""
     now = datetime.now(UTC)
     rows: list[dict[str, Any]] = [
         {"image": file, "read_at": now} for file in files_named(images["address"]).to_pylist()
     ]
-    for position, outcome in read_photos(addresses, encoder.side, policy):
-        if isinstance(outcome, ImageError):
-            rows[position].update(reason=outcome.reason.value, detail=outcome.detail)
-            continue
-        fetched, photo = outcome
-        rows[position].update(facts_of(photo, fetched.content), pixels=photo.pixels.tobytes())
-        rows[position].update(facts_version=FACTS_VERSION)
-        if fetched.opted_out:  # for a later job that would train on the stored feature
-            rows[position].update(detail=Reason.OPTED_OUT.value)
-    schema = pa.schema([*RECORD_SCHEMA, ("pixels", pa.large_binary())])
+    for position, fetched in fetch_all(images["address"].to_pylist(), policy):
+        try:
+            if isinstance(fetched, ImageError):
+                raise fetched
+            rows[position].update(row_of(fetched.content), facts_version=FACTS_VERSION)
+            if fetched.opted_out:  # for a later job that would train on the stored feature
+                rows[position].update(detail=Reason.OPTED_OUT.value)
+        except ImageError as error:
+            rows[position].update(reason=error.reason.value, detail=error.detail)
+    schema = pa.schema([*RECORD_SCHEMA, *more, ("pixels", pa.large_binary())])
     read = pa.Table.from_pylist(rows, schema).drop_columns("key")
     for name in images.column_names:
         read = read.append_column(name, images[name])

@@ -118,13 +118,16 @@ def test_the_last_blocks_are_small_so_that_workers_finish_together():
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this GPU is only a number in Ray")
-def test_cpu_nodes_read_for_a_gpu_node(cluster, prefix, tmp_path, caplog):
+@pytest.mark.parametrize("decode", [False, True])
+def test_cpu_nodes_read_for_a_gpu_node(decode, cluster, prefix, tmp_path, caplog):
     """The GPU's node cannot reach S3, and the warning comes only from a GPU actor."""
     for number in range(6):
         files.write(f"{prefix}/{number}.jpg", ball("red", number))
     nowhere = f"http://127.0.0.1:{servers.free_port()}"
     with servers.ray_worker(cluster.head, 0, gpus=1, AWS_ENDPOINT_URL=nowhere):
-        summary = groupcap.embed(prefix, store=tmp_path, encoder="resnet50", gpus=1)
+        summary = groupcap.embed(
+            prefix, store=tmp_path, encoder="resnet50", gpus=1, gpu_decode=decode
+        )
     assert counts(summary) == (6, 6, 0, 0)
     assert "PyTorch cannot use the GPU of node" in caplog.text
     servers.wait_until(lambda: not waiting.present("GPU"), "the node to leave")

@@ -119,6 +119,17 @@ def test_merging_stays_near_the_whole_model_and_is_the_same_every_time(speed, le
     assert np.isfinite(CpuEngine(SIGLIP.at(speed))(blanks)).all()
 
 
+@pytest.mark.parametrize(("speed", "least"), [("balanced", 0.985), ("fastest", 0.95)])
+def test_a_gpus_features_agree_with_those_that_a_cpu_job_stores(speed, least, pixels):
+    encoder = SIGLIP.at(speed)
+    backbone = build_backbone(encoder, SIGLIP.weights())
+    if torch.cuda.is_available():
+        features = torch.tensor(HalfEngine(backbone, "cuda")(pixels))
+    else:  # where half precision is slow
+        features = backbone(torch.tensor(pixels))
+    assert least_cosine(CpuEngine(encoder)(pixels), features) > least
+
+
 def test_a_gpu_merges_as_a_cpu_does(pixels, monkeypatch):
     """In float32, where rounding does not change which tokens are merged."""
     monkeypatch.setattr(type(SIGLIP), "precision", "float")
@@ -155,8 +166,9 @@ def test_a_node_converts_once_and_gets_the_same_file_as_any_other(tmp_path, monk
 
 def test_a_cache_that_is_damaged_or_out_of_reach_is_named(tmp_path, monkeypatch):
     encoder = RESNET50.at("int8")
-    (graph := tmp_path / "encoders" / encoder.label / "trunk.onnx").parent.mkdir(parents=True)
-    graph.write_bytes(conversion.converted(encoder)[0].read_bytes()[:1000])
+    (whole,) = conversion.converted(encoder)
+    (graph := tmp_path.joinpath(*whole.parts[-3:])).parent.mkdir(parents=True)
+    graph.write_bytes(whole.read_bytes()[:1000])
     monkeypatch.setenv("GROUPCAP_CACHE", str(tmp_path))
     with pytest.raises(RunError, match=f"cannot load {graph}; delete it"):
         CpuEngine(encoder)
