@@ -71,10 +71,11 @@ class Learner:
     def best_epoch(self) -> int:
         """The epoch with the least validation loss, or the latest if there is no validation.
 
-        The loss is used because it is steadier than the scores.
+        The loss is steadier than the scores. On few groups it still jumps, so an epoch is judged
+        together with the two before it.
         """
-        best = min(reversed(self.history), key=lambda entry: entry.get("val_loss", 0))
-        return int(best["epoch"])
+        losses = [entry.get("val_loss", 0) for entry in self.history]
+        return min(range(len(losses), 0, -1), key=lambda epoch: fmean(losses[:epoch][-3:]))
 
     def run_epoch(self) -> None:
         """Train for one epoch. Rank 0 also validates, so only its history is complete."""
