@@ -49,8 +49,8 @@ def write_csv(path, *rows):
         csv.writer(file).writerows(rows)
 
 
-def shop(folder, count):
-    products = [(f"photos/{c}-{n}.jpg", "ball", c) for c in COLOURS for n in range(count)]
+def shop(folder, count, photos="photos"):
+    products = [(f"{photos}/{c}-{n}.jpg", "ball", c) for c in COLOURS for n in range(count)]
     for number, (image, _, colour) in enumerate(products):
         files.write(f"{folder}/{image}", ball(colour, number))
     write_csv(folder / "products.csv", ("image", "category", "colour"), *products)
@@ -99,5 +99,7 @@ def test_a_search_team(follow, tmp_path):
 
 
 def test_an_ml_engineer(follow, tmp_path):
-    shop(tmp_path, 40)
+    images = shop(tmp_path, 40, "images")
+    rows = [(image, "ball", f"{re.split('[/-]', image)[1]} ball") for image in images]
+    write_csv(tmp_path / "catalogue.csv", ("image", "category", "label"), *rows)
     assert '"caption": "red ball"' in follow("ml-engineer", **{"5001": servers.free_port()})
