@@ -20,6 +20,7 @@ _SWITCHES = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "ORT_DISABLE_TELEMETRY": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` uploads the current folder
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # no epoch can be shorter
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_py_gcs_connect_timeout_s": "10",  # for each attempt to reach a head
 }

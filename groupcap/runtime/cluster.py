@@ -23,6 +23,7 @@ from groupcap.runtime import internals
 from groupcap.storage.temporary import temporary_folder
 
 _LONGEST_TMPDIR = 16  # Ray's sockets lie 87 bytes below it, and a socket's path may have 103
+_OF_NO_USE_ALONE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0"}
 _is_private = False
 
 
@@ -86,7 +87,7 @@ def _private() -> Iterator[None]:
     with temporary_folder() as home, temporary_folder(_short_tmpdir()) as sockets_and_logs:
         (home / "ray_bootstrap_config.yaml").write_text("{}")
         daemons = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase(), REAL_HOME: real_home}
-        with _environment(RAY_AUTH_TOKEN=secrets.token_hex(32), RAY_USAGE_STATS_ENABLED="0"):
+        with _environment(RAY_AUTH_TOKEN=secrets.token_hex(32), **_OF_NO_USE_ALONE):
             internals.forget_token()
             try:
                 with _environment(**daemons), internals.without_idle_daemons(_verbose()):

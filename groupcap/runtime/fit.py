@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from groupcap.captioners.model import Model
 from groupcap.errors import InputError, RunError
 from groupcap.progress import counted, log
-from groupcap.runtime import cluster, waiting
+from groupcap.runtime import cluster, internals, waiting
 from groupcap.runtime.placement import gpus_for_training
 from groupcap.runtime.sharing import require_shared_folder, shared_folder
 from groupcap.storage import files
@@ -78,6 +78,8 @@ def fit(training: Training, on_epoch: Callable[[History], None]) -> Outcome:
     ):
         config = {"training": ray.put(training), "news": news, "threads": threads}
         trainer = _trainer(training, needs, config | {"shared": [store, checkpoints]})
+        if not cluster.may_grow():
+            internals.without_cleaner(trainer)
         watch = waiting.Watch({name: count * training.workers for name, count in needs.items()})
         return _follow(trainer, news, watch, on_epoch)
 

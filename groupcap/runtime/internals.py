@@ -26,6 +26,13 @@ def without_idle_daemons(keep_logs: bool) -> Iterator[None]:
             setattr(Node, name, method)
 
 
+def without_cleaner(trainer: Any) -> None:
+    """Its cleaner asks the API server, which a private Ray lacks, and the end waits for it."""
+    usual = trainer._create_default_callbacks
+    callbacks = [each for each in usual() if "PlacementGroupCleaner" not in type(each).__name__]
+    trainer._create_default_callbacks = lambda: callbacks
+
+
 def logs_and_sockets_in(folder: Path) -> dict[str, Any]:
     """Arguments for `ray.init`."""
     return {"_temp_dir": str(folder)}
