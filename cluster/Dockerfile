@@ -1,6 +1,6 @@
 # Two images. From the repository's root:
-#   docker build -f cluster/Dockerfile -t YOUR_REGISTRY/groupcap:0.2.0 .
-#   docker build -f cluster/Dockerfile -t YOUR_REGISTRY/groupcap:0.2.0-gpu --build-arg EXTRAS=train,cluster .
+#   docker build -f cluster/Dockerfile -t YOUR_REGISTRY/groupcap:0.3.0 .
+#   docker build -f cluster/Dockerfile -t YOUR_REGISTRY/groupcap:0.3.0-gpu --build-arg EXTRAS=train,cluster .
 # The first is for the head and CPU workers. The second adds PyTorch, whose wheels bring CUDA's
 # libraries, so a GPU node needs only the driver.
 FROM python:3.11-slim-bookworm

@@ -62,7 +62,7 @@ spec:
                         requests: {storage: 200Gi}  # see "Sizing" in docs/clusters.md
             containers:
               - name: head
-                image: &image YOUR_REGISTRY/groupcap:0.2.0  # built from cluster/Dockerfile
+                image: &image YOUR_REGISTRY/groupcap:0.3.0  # built from cluster/Dockerfile
                 env: &settings
                   - {name: AWS_DEFAULT_REGION, value: us-east-1}
                   # That server needs --allowed-hosts YOUR_MLFLOW:5000, or it answers 403.
@@ -100,7 +100,7 @@ spec:
                 - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
               containers:
                 - name: worker
-                  image: YOUR_REGISTRY/groupcap:0.2.0-gpu
+                  image: YOUR_REGISTRY/groupcap:0.3.0-gpu
                   env: *settings
                   resources:
                     limits: {cpu: "14", memory: 48Gi, nvidia.com/gpu: "1"}

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from groupcap.commands.study import study
     from groupcap.commands.train import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "GroupcapError",
     "InputError",

@@ -9,7 +9,7 @@ import boto3
 import pytest
 from support.libraries import KYOTO, tagged
 from support.nights import listing, rows_by_id
-from support.release import DATE, RELEASES, surface, upload_album
+from support.release import DATE, DECIDED, RELEASES, surface, upload_album
 from support.samples import write_jsonl
 
 import groupcap
@@ -72,6 +72,13 @@ def test_its_store_of_albums_gives_their_titles_again_and_encodes_nothing_twice(
     assert (summary.speed, summary.cached) == ("balanced", stored)
     assert summary.embedded == len(photos) - stored < len(photos)
     assert summary.example_titles == {"a": "Computer Build in Rome, July 2025"}
+
+
+@pytest.mark.parametrize("old", sorted(RELEASES.glob("*.zip"))[2:], indirect=True)
+def test_its_decisions_hold(old, bucket):
+    upload_album()
+    groupcap.caption(old / "albums.jsonl", out=old / "decided", store=old / "album store")
+    assert rows_by_id(old / "decided")["a"]["suggested_title"] == DECIDED
 
 
 @pytest.mark.parametrize("old", [RELEASES / "0.1.0.zip"], indirect=True)

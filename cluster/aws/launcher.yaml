@@ -15,7 +15,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: YOUR_REGISTRY/groupcap:0.2.0  # built from cluster/Dockerfile
+  image: YOUR_REGISTRY/groupcap:0.3.0  # built from cluster/Dockerfile
   container_name: groupcap
   run_options:
     - --ulimit nofile=65536:65536
@@ -57,7 +57,7 @@ available_node_types:
     max_workers: 4
     resources: {CPU: 16, GPU: 1}
     docker:
-      worker_image: YOUR_REGISTRY/groupcap:0.2.0-gpu
+      worker_image: YOUR_REGISTRY/groupcap:0.3.0-gpu
     node_config:
       InstanceType: g6.4xlarge
       ImageId: YOUR_AMI

@@ -35,6 +35,7 @@ from groupcap.training.learner import Learner, Placement
 
 RELEASES = Path(__file__).parents[1] / "releases"
 DATE = "2026-03-02"
+DECIDED = "Our new computer"
 
 
 def commands():
@@ -92,13 +93,16 @@ def upload_album():
 
 
 def record_albums(folder):
-    """A night of real photos at the default speed."""
+    """A night of real photos at the default speed, and an output with a decision."""
     os.environ.update(servers.loopback_settings(port := servers.free_port(), "test-secret"))
     with servers.s3_server(port):
         boto3.client("s3").create_bucket(Bucket="photos")
         rows = [{"album": "a", "image": image, "version": 1} for image in upload_album()]
         table = write_jsonl(folder / "albums.jsonl", rows)
-        groupcap.nightly(table, out=folder / "titles", date=DATE, store=folder / "album store")
+        store = folder / "album store"
+        groupcap.nightly(table, out=folder / "titles", date=DATE, store=store)
+        keep = write_jsonl(folder / "keep.jsonl", [{"group_id": "a", "title": DECIDED}])
+        groupcap.caption(table, out=folder / "decided", store=store, keep=keep)
 
 
 if __name__ == "__main__":
