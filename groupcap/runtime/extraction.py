@@ -102,7 +102,7 @@ def _on_gpus(
     read = partial(gpu_decoding.read, reader=reader) if decodes else reader.read
 
     def stages(dataset: ray.data.Dataset, blocks: int) -> ray.data.Dataset:
-        on_cpus = _WHOLE_BLOCKS | {
+        on_cpus: dict[str, Any] = _WHOLE_BLOCKS | {
             "compute": ray.data.TaskPoolStrategy(size=resources.workers),
             "num_cpus": 0.5,  # a task waits for the network about half of the time
         }
