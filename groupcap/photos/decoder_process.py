@@ -35,16 +35,17 @@ def decode_in_helper(data: bytes, side: int, *, keep_shape: bool = False) -> Pho
     on it too.
     """
     for take in (_helpers.idle_or_new, _Helper):
-        helper = take()
-        try:
-            answer = helper.decode(data, side, keep_shape)
-        except _CONNECTION_LOST:
-            status = helper.end()
-            continue
-        except BaseException:  # such as Ctrl-C, which leaves it in the middle of an image
-            helper.kill()
-            raise
-        _helpers.idle.put(helper)
+        with _helpers.one_for_each_core:
+            helper = take()
+            try:
+                answer = helper.decode(data, side, keep_shape)
+            except _CONNECTION_LOST:
+                status = helper.end()
+                continue
+            except BaseException:  # such as Ctrl-C, which leaves it in the middle of an image
+                helper.kill()
+                raise
+            _helpers.idle.put(helper)
         if isinstance(answer, ImageError):
             raise answer
         return answer
@@ -95,13 +96,14 @@ class _Helper:
 
 
 class _Helpers:
-    """This process's helpers: as many as it has had threads decoding at once."""
+    """This process's helpers: one for each thread that decodes, but no more than the cores."""
 
     def __init__(self) -> None:
         self.forget()
 
     def forget(self) -> None:
         self.idle: LifoQueue[_Helper] = LifoQueue()
+        self.one_for_each_core = threading.Semaphore(os.cpu_count() or 1)
         self.one_large_picture = threading.Lock()  # among all of them, to bound their memory
 
     def idle_or_new(self) -> _Helper:

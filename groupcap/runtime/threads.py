@@ -9,6 +9,7 @@ import pyarrow as pa
 from groupcap.store.extract import Claims, ImagesToRead, LazyEngine
 
 _BLOCK = 8  # images; an interrupted job waits for those in hand
+_REMOTE_BLOCK = 4  # each thread holds the files of its block, and then there are more threads
 _SMALLEST_BLOCK = 2
 _WAITING_FOR_BYTES = 8  # threads, beyond one for each core
 
@@ -16,8 +17,9 @@ _WAITING_FOR_BYTES = 8  # threads, beyond one for each core
 def extract_here(images: ImagesToRead, engine: LazyEngine) -> Iterator[pa.Table]:
     """Rows for the store, in any order."""
     claims, reader = Claims(), images.reader
-    threads = engine.cores + (1 if images.local_example else _WAITING_FOR_BYTES)
-    blocks = tapered(images.blocks(_BLOCK), len(images.table), 2 * threads)
+    spare, block = (1, _BLOCK) if images.local_example else (_WAITING_FOR_BYTES, _REMOTE_BLOCK)
+    threads = engine.cores + spare
+    blocks = tapered(images.blocks(block), len(images.table), 2 * threads)
     pool = ThreadPoolExecutor(threads, "embedding")
     unsent = (pool.submit(lambda b: engine.encode(reader.read(b, claims.claim)), b) for b in blocks)
     try:

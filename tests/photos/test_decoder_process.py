@@ -117,6 +117,12 @@ def test_large_pictures_take_turns():
     assert [photo.pixels.max() for photo in photos] == [77] * 3
 
 
+def test_many_threads_share_a_helper_for_each_core():
+    with ThreadPoolExecutor(many := 4 * os.cpu_count()) as threads:
+        list(threads.map(decode_in_helper, [ball("red")] * many, [8] * many))
+    assert 1 <= len(helpers(os.getpid())) <= os.cpu_count()
+
+
 def test_a_helper_ends_when_its_parent_is_killed():
     script = f"""
 import contextlib, {decoder_process.__name__} as process
