@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 import ray
 from ray.data._internal.execution.streaming_executor import StreamingExecutor
+from ray.train.torch import TorchTrainer
 
 from cluster.local import servers
 from groupcap import RunError
@@ -46,6 +47,7 @@ with cluster.connected():
 def test_rays_internals_are_as_groupcap_knows_them():
     """Those that fail quietly. The others are used by every test that starts Ray or embeds."""
     assert "if not _worker_logs_enabled" in inspect.getsource(ray._private.worker)
+    assert "PlacementGroupCleaner" in inspect.getsource(TorchTrainer._create_default_callbacks)
     script = """
 import psutil, ray
 from groupcap.runtime import cluster

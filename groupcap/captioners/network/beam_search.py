@@ -101,6 +101,7 @@ def beam_search(
     for length in range(options.max_words + 1):
         gains, state = network.next_words(tokens[:, -1], state)  # (B * K, V)
         barred.mask(gains, tokens)
+        gains[np.arange(len(gains)), tokens[:, -1]] = -math.inf  # no word follows itself
         if length == 0:
             gains[:, BOUNDARY] = -math.inf
         if length == options.max_words:

@@ -118,12 +118,16 @@ def test_order_and_padding_never_change_a_caption(block, variant):
             assert one.confidence == pytest.approx(other.confidence, abs=1e-12)
 
 
-@pytest.mark.parametrize("barred", [[], ["snow"], ["dog in", "snow snow dog"]])
+def phrases_of(words, longest):
+    """All in which no word follows itself, as in "sunglasses sunglasses"."""
+    every = (p for n in range(longest) for p in itertools.product(words, repeat=n + 1))
+    return [" ".join(p) for p in every if all(map(str.__ne__, p, p[1:]))]
+
+
+@pytest.mark.parametrize("barred", [[], ["snow"], ["dog in", "snow in dog"]])
 def test_a_wide_beam_ranks_every_phrase_that_is_not_barred_as_the_network_does(barred):
     network, groups = opinionated_network(), torch.randn(4, 32).double()
-    phrases = [
-        " ".join(p) for n in (1, 2, 3) for p in itertools.product(VOCABULARY.words, repeat=n)
-    ]
+    phrases = phrases_of(VOCABULARY.words, 3)
     phrases = [phrase for phrase in phrases if not any(words in phrase for words in barred)]
     beams = beam_search(
         network.frozen(),
@@ -149,9 +153,7 @@ def test_the_beam_holds_every_phrase_but_those_that_put_a_colour_on_a_person():
     found = {vocabulary.decode(each.tokens) for each in beam}
     assert {"surfer in black", "in black holding surfer"} <= found
     assert not {"black surfer", "black holding surfer", "holding black surfer"} & found
-    every = (
-        " ".join(p) for n in range(1, 5) for p in itertools.product(vocabulary.words, repeat=n)
-    )
+    every = phrases_of(vocabulary.words, 4)
     assert found == {phrase for phrase in every if not barred.count(phrase)}
 
 
