@@ -2,8 +2,9 @@
 
 import importlib.util
 import os
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -19,6 +20,8 @@ from groupcap.privacy import import_openvino
 # (batch, side, side, 3) pixels to (batch, width) features
 Engine = Callable[[NDArray[np.uint8]], NDArray[np.float32]]
 _Graph = Callable[[np.ndarray], np.ndarray]
+
+_FIRST_CALLS = threading.Lock()  # OpenVINO deadlocks if two threads make a process's first at once
 
 
 def load_engine(encoder: Encoder, *, cuda: bool) -> Engine:
@@ -105,13 +108,15 @@ def _in_bfloat16(model: Path) -> _Graph:
 
     def run(batch: np.ndarray) -> np.ndarray:
         """A compiled model serves one call at a time, so each concurrent call gets its own."""
+        turn: AbstractContextManager[object] = nullcontext()
         try:
             compiled = idle.get_nowait()
         except Empty:
             with _loading(model):
-                compiled = core.compile_model(model, "CPU", config)
+                compiled, turn = core.compile_model(model, "CPU", config), _FIRST_CALLS
         try:
-            return compiled(batch)[0]
+            with turn:
+                return compiled(batch)[0]
         finally:
             idle.put(compiled)
 

@@ -63,6 +63,24 @@ def test_the_cpu_engine_agrees_with_pytorch(bfloat16, pixels, reference):
     assert np.array_equal(engine(pixels[2:3]), features[2:3])
 
 
+@pytest.mark.skipif(not has_bfloat16(), reason="this processor has no bfloat16")
+def test_threads_that_begin_in_openvino_together_all_finish():
+    """They are made to meet at the call whose first use is unsafe."""
+    script = """
+import contextlib, numpy, threading
+from concurrent.futures import ThreadPoolExecutor
+from groupcap.encoders import encoder, engines
+kind, together = engines.import_openvino().Type, threading.Barrier(4, timeout=3)
+def to_dtype(self, usual=kind.to_dtype):
+    with contextlib.suppress(threading.BrokenBarrierError):
+        together.wait()
+    return usual(self)
+kind.to_dtype = to_dtype
+engine, photos = engines.CpuEngine(encoder.RESNET50), numpy.zeros((4, 1, 224, 224, 3), "uint8")
+print(len(list(ThreadPoolExecutor(4).map(engine, photos))))"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=120) == b"4\n"
+
+
 def test_half_precision_agrees_with_pytorch(pixels, reference):
     device = "cuda" if torch.cuda.is_available() else "cpu"
     engine = HalfEngine(build_backbone(RESNET50, RESNET50.weights()), device)
