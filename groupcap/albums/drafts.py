@@ -30,6 +30,7 @@ Floats = NDArray[np.float32]
 
 _STILL_COVERED = 0.6  # of the photos, for a place or a time that a title already has
 _SURE_ENOUGH = 2 / 3  # of a more particular subject, for it to be better than a number
+_TO_OUTRANK_A_SUBJECT = 0.5  # a caption's confidence; a weak network calls far less `ok`
 _LEAST_DATED = 1 / 3  # of the photos, for their time to be the album's
 
 
@@ -161,6 +162,8 @@ class Draft:
         """A caption is a title only in words that the user has taught the model."""
         row, style = self.album.row, self.style
         if row["status"] != Status.OK or self.language.code != ENGLISH or self.is_solemn:
+            return None
+        if self.findings and row["confidence"] < _TO_OUTRANK_A_SUBJECT:
             return None
         has_phrase = any(f" {phrase} " in f" {row['caption']} " for phrase in style.phrases)
         if not (has_phrase or row["model"] in style.trained):

@@ -187,6 +187,8 @@ def look_at(store: MemoryStore, targets: Photos, references: Photos | None) -> L
 def _named(photos: Any, side: str) -> list[tuple[str, GivenPhoto, Any]]:
     """Each one's name, itself, and what stands for it in a result."""
     is_one = isinstance(photos, GivenPhoto | os.PathLike) or not isinstance(photos, Iterable)
+    if isinstance(photos, np.ndarray):  # a picture's rows would pass for pictures
+        is_one = photos.ndim == 3 and photos.shape[2] <= 4
     if is_one or isinstance(photos, Mapping) or hasattr(photos, "columns"):
         raise InputError(f"{side} should be a list of images, not {type(photos).__name__}")
     named: list[tuple[str, GivenPhoto, Any]] = []

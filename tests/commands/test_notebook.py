@@ -136,7 +136,7 @@ def test_bad_photos_are_listed_and_bad_arguments_refused(model, web):
     cut = base64.urlsafe_b64encode(TARGETS[0].read_bytes()).decode()[:5001]
     said = model.describe([cut, Image.new("RGB", (0, 0))], query=float("nan"))
     assert [each["image"] for each in said.failures] == ["targets[0]", "targets[1]"]
-    for targets in (TARGETS[0], pd.DataFrame({"image": TARGETS})):
+    for targets in (TARGETS[0], pd.DataFrame({"image": TARGETS}), np.zeros((9, 9, 3), np.uint8)):
         with pytest.raises(groupcap.InputError, match="a list of images"):
             model.describe(targets)
     with pytest.raises(groupcap.InputError, match=r"references\[0\] should be a path"):

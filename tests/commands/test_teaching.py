@@ -10,11 +10,13 @@ from support.recipes import TINY
 
 import groupcap
 from groupcap import InputError
+from groupcap.captioners.network.captioner import TrainedCaptioner
+from groupcap.captioners.network.confidence import Calibration
 
 TITLES = {"1": "Rig Night, July 2025", "2": "Kitchen Fun"}
 
 
-def test_the_whole_loop(cluster, tmp_path):
+def test_the_whole_loop(cluster, tmp_path, monkeypatch):
     library = Library(tmp_path)
     for owner in range(13):
         library.add(f"o{owner}/1", COMPUTER[:4], "2025-07-14")
@@ -43,6 +45,14 @@ def test_the_whole_loop(cluster, tmp_path):
     groupcap.promote("wording", 1, on=f"{built.out}/test.jsonl", store=library.store)
     titled = library.caption(model="models:/wording@champion")
     assert titled["o12/1"]["suggested_title"] == "Rig Night, July 2025"
+
+    # A weak network's threshold is low, so it may call a caption `ok` that it is 6% sure of.
+    monkeypatch.setattr(TrainedCaptioner, "low_confidence", 0.05)
+    monkeypatch.setattr(Calibration, "confidence", lambda _, known, *rest: 0.06 + 0 * known.alone)
+    doubted = groupcap.caption(library.photos, store=library.store, model="models:/wording/1")
+    row = doubted.to_pandas().set_index("group_id").loc["o12/1"]
+    assert (row.caption, row.status) == ("rig night", "ok")
+    assert "Computer" in row.suggested_title
 
 
 def test_a_writers_titles_are_learnt_on_request_and_one_owners_words_never(in_process, tmp_path):

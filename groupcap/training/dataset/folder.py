@@ -198,7 +198,7 @@ def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
 _ENOUGH_TO_TRAIN, _ENOUGH_TO_SCORE = 100, 30  # groups
 
 _WITHOUT = {
-    "validation": "the last epoch is kept, and the model's confidence will be too high",
+    "validation": "the last epoch is kept, and the model's confidence is unreliable",
     "test": "the model gets no test score",
 }
 
@@ -240,7 +240,7 @@ def lacking(dataset: Dataset) -> list[str]:
         if not counts[split]:
             found.append(
                 f"the {split} split has no group, so {outcome}; add to the input, or build with "
-                "--split captions, which lets the splits share photos"
+                "a larger --held-out or another --seed"
             )
         elif counts[split] < _ENOUGH_TO_SCORE:
             found.append(
